@@ -1,0 +1,28 @@
+"""Learned sparse models: analysis dictionaries, K-SVD, classification and image restoration."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from adl.coding.analysis import analysis_encode as analysis_encode
+
+# Names load on first use, so that a program pays only for what it calls.
+_HOMES = {
+    "analysis_encode": "coding.analysis",
+}
+_SUBMODULES = ("datasets", "image", "metrics", "plot")
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"adl.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'adl' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"adl.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted([*_HOMES, *_SUBMODULES])

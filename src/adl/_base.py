@@ -1,0 +1,99 @@
+"""What all estimators share: input checks, labels, feature names and laziness on Dask arrays."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import (
+    BaseEstimator,
+    ClassifierMixin,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+)
+from sklearn.utils import Tags, assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from adl._core.thread_budget import single_threaded_blas
+from adl._lazy import is_dask_array, map_rows
+from adl._validation import as_rows
+
+
+class Estimator(BaseEstimator):
+    def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
+        """X as ``as_rows`` gives it; its features are recorded if ``reset``, else compared."""
+        rows = as_rows(X)
+        validate_data(self, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True)
+        return rows
+
+    def _apply(self, method: Callable[[np.ndarray], Any], X: ArrayLike) -> Any:
+        """Run a method of the fitted model on checked input, lazily if that is a Dask array."""
+        check_is_fitted(self)
+        if is_dask_array(X):
+            return map_rows(partial(self._apply, method), X)
+        with single_threaded_blas():
+            return method(self._check_input(X, reset=False))
+
+
+class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+    """Subclasses write ``fit`` and ``_transform``."""
+
+    components_: np.ndarray
+
+    def transform(self, X: ArrayLike) -> Any:
+        """Return the codes of X, one row a sample."""
+        return self._apply(self._transform, X)
+
+    def _transform(self, X: np.ndarray) -> Any:
+        raise NotImplementedError
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Subclasses write ``fit`` and ``_class_scores``."""
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """Return the label of each sample."""
+        return self._apply(self._predict, X)
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """Return a score for each class; with two classes, the second's lead over the first."""
+        return self._apply(self._decision_function, X)
+
+    def _class_scores(self, X: np.ndarray) -> np.ndarray:
+        """Shape (n_samples, n_classes); the highest wins."""
+        raise NotImplementedError
+
+    def _predict(self, X: np.ndarray) -> np.ndarray:
+        return self.classes_[self._class_scores(X).argmax(axis=1)]
+
+    def _decision_function(self, X: np.ndarray) -> np.ndarray:
+        scores = self._class_scores(X)
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def _encode_labels(self, y: ArrayLike, n_samples: int) -> np.ndarray:
+        """Set ``classes_`` and return each sample's index into it."""
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        labels = column_or_1d(y, warn=True)
+        assert_all_finite(labels, input_name="y")
+        if len(labels) != n_samples:
+            raise ValueError(f"X has {n_samples} samples but y has {len(labels)} labels.")
+        check_classification_targets(labels)
+        classes, indices = np.unique(labels, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError("y has one class; at least two are needed.")
+        self.classes_ = classes
+        return indices

@@ -1,0 +1,1 @@
+"""Native kernels, their per-processor dispatch, and the threads that run them."""

@@ -1,0 +1,144 @@
+"""The one owner of threads: runs GIL-free kernels over chunks of work.
+
+Chunks do not depend on the thread count and results are consumed in order, so sums have the same
+bits at any thread count. Ctrl-C takes effect between chunks.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from adl._core.thread_budget import check_n_jobs, single_threaded_blas, thread_count
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# Costs are in multiply-adds at GEMM speed, about 3e10 a second.
+_LEAST_COST = 8e6  # repays handing a chunk to another thread
+_USUAL_COST = 2e8
+_GREATEST_COST = 8e9  # keeps Ctrl-C prompt
+_CHUNK_BYTES = 2**23
+_WANTED_CHUNKS = 32
+_MAX_THREADS = 1024
+
+
+def row_chunks(n_rows: int, cost: float, row_bytes: int = 1, least_rows: int = 256) -> list[slice]:
+    """Cut rows into even chunks, given each row's cost and scratch.
+
+    ``least_rows`` is the size below which the kernel loses efficiency.
+    """
+    cost = max(cost, 1)
+    rows = min(max(n_rows / _WANTED_CHUNKS, _LEAST_COST / cost), _USUAL_COST / cost)
+    rows = max(min(rows, _CHUNK_BYTES / row_bytes), least_rows)
+    rows = max(1, min(rows, _GREATEST_COST / cost, 8 * _CHUNK_BYTES / row_bytes))
+    count = max(1, round(n_rows / rows))
+    if count > 1:
+        count = min(count + count % 2, n_rows)
+    return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.executor = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="adl")
+
+
+_pool = _Pool()
+_this_thread = threading.local()
+os.register_at_fork(after_in_child=_pool.reset)
+
+
+class _Run:
+    """Tasks shared out among threads; whoever finishes the next result in order consumes it."""
+
+    def __init__(
+        self, work: Callable, tasks: Sequence, consume: Callable | None, n_threads: int
+    ) -> None:
+        self.work, self.tasks, self.consume = work, tasks, consume
+        self.lead = 4 * n_threads if consume else len(tasks)  # bounds the results that wait
+        self.changed = threading.Condition()
+        self.started = self.consumed = 0
+        self.waiting: dict[int, Any] = {}
+        self.stopped = False
+
+    def take_part(self) -> None:
+        _this_thread.busy = True
+        try:
+            while (index := self._claim()) is not None:
+                self._deliver(index, self.work(self.tasks[index]))
+        except BaseException:
+            with self.changed:
+                self.stopped = True
+                self.changed.notify_all()
+            raise
+        finally:
+            _this_thread.busy = False
+
+    def _claim(self) -> int | None:
+        with self.changed:
+            while not self.stopped and self.started < len(self.tasks):
+                if self.started < self.consumed + self.lead:
+                    self.started += 1
+                    return self.started - 1
+                self.changed.wait()
+        return None
+
+    def _deliver(self, index: int, result: Any) -> None:
+        if self.consume is None:
+            return
+        with self.changed:
+            if index != self.consumed:
+                self.waiting[index] = result
+                return
+        while True:
+            self.consume(result)
+            with self.changed:
+                self.consumed += 1
+                self.changed.notify_all()
+                if self.consumed not in self.waiting:
+                    return
+                result = self.waiting.pop(self.consumed)
+
+
+def for_each(
+    work: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    n_jobs: int | None,
+    consume: Callable[[Result], object] | None = None,
+) -> None:
+    """Call ``work`` on each task in parallel, and ``consume`` on each result in order.
+
+    The calling thread takes part. A call from inside another's ``work`` runs on that thread alone.
+    """
+    check_n_jobs(n_jobs)
+    alone = len(tasks) < 2 or getattr(_this_thread, "busy", False)
+    n_threads = 1 if alone else min(thread_count(n_jobs), len(tasks))
+    with single_threaded_blas():
+        if n_threads == 1:
+            for task in tasks:
+                result = work(task)
+                if consume:
+                    consume(result)
+            return
+        run = _Run(work, tasks, consume, n_threads)
+        others = [_pool.executor.submit(run.take_part) for _ in range(n_threads - 1)]
+        try:
+            run.take_part()
+        finally:
+            errors = [other.exception() for other in others if not other.cancel()]
+        for error in errors:
+            if error is not None:
+                raise error
+
+
+def map_tasks(
+    work: Callable[[Task], Result], tasks: Sequence[Task], n_jobs: int | None
+) -> list[Result]:
+    """``[work(task) for task in tasks]``, in parallel."""
+    results: list[Result] = []
+    for_each(work, tasks, n_jobs, results.append)
+    return results

@@ -1,0 +1,153 @@
+// Vector primitives, as wide as the instruction set being compiled for. GCC and Clang.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#ifdef __SSE2__
+#include <immintrin.h>
+#endif
+
+#define ADL_INLINE static inline __attribute__((always_inline))
+
+namespace adl {
+namespace {  // internal linkage keeps the builds apart
+
+#if defined(__AVX512F__)
+#define ADL_VECTOR_BYTES 64
+#elif defined(__AVX2__)
+#define ADL_VECTOR_BYTES 32
+#else
+#define ADL_VECTOR_BYTES 16
+#endif
+
+template <class T> struct Vec {
+    typedef T Native __attribute__((vector_size(ADL_VECTOR_BYTES)));
+    Native v;
+};
+
+// A comparison's result: -1 in the lanes where it holds, else 0. Sums of masks count downwards.
+template <class T> struct Mask {
+    typedef std::conditional_t<sizeof(T) == 4, std::int32_t, std::int64_t> Lane;
+    typedef Lane Native __attribute__((vector_size(ADL_VECTOR_BYTES)));
+    Native v;
+};
+
+template <class T> ADL_INLINE constexpr std::ptrdiff_t lanes(const T*) {
+    return ADL_VECTOR_BYTES / sizeof(T);
+}
+template <class T> ADL_INLINE constexpr T epsilon(const T*) { return std::numeric_limits<T>::epsilon(); }
+template <class T> ADL_INLINE constexpr T largest(const T*) { return std::numeric_limits<T>::max(); }
+
+template <class T> ADL_INLINE Vec<T> broadcast(T x) { return {x - typename Vec<T>::Native{}}; }
+template <class T> ADL_INLINE Vec<T> load(const T* from) {
+    typedef typename Vec<T>::Native Unaligned __attribute__((aligned(sizeof(T))));
+    return {*(const Unaligned*)from};
+}
+template <class T> ADL_INLINE void store(T* to, Vec<T> a) {
+    typedef typename Vec<T>::Native Unaligned __attribute__((aligned(sizeof(T))));
+    *(Unaligned*)to = a.v;
+}
+
+#define ADL_OPERATOR(Result, Operand, op) \
+    template <class T> ADL_INLINE Result<T> operator op(Operand<T> a, Operand<T> b) { \
+        return {(typename Result<T>::Native)(a.v op b.v)}; \
+    }
+ADL_OPERATOR(Vec, Vec, +) ADL_OPERATOR(Vec, Vec, -) ADL_OPERATOR(Vec, Vec, *) ADL_OPERATOR(Vec, Vec, /)
+ADL_OPERATOR(Mask, Vec, <) ADL_OPERATOR(Mask, Vec, <=) ADL_OPERATOR(Mask, Vec, ==)
+ADL_OPERATOR(Mask, Vec, >) ADL_OPERATOR(Mask, Vec, >=)
+ADL_OPERATOR(Mask, Mask, &) ADL_OPERATOR(Mask, Mask, |) ADL_OPERATOR(Mask, Mask, +)
+
+template <class T> ADL_INLINE Mask<T> no_lanes(const T*) { return {}; }
+template <class T> ADL_INLINE Vec<T> where(Mask<T> m, Vec<T> yes, Vec<T> no) {
+    typedef typename Mask<T>::Native Bits;
+    return {(typename Vec<T>::Native)(m.v < 0 ? (Bits)yes.v : (Bits)no.v)};
+}
+template <class T> ADL_INLINE Vec<T> keep(Mask<T> m, Vec<T> a) {
+    return {(typename Vec<T>::Native)(m.v & (typename Mask<T>::Native)a.v)};
+}
+template <class T> ADL_INLINE Vec<T> magnitude(Vec<T> a) {
+    return keep(Mask<T>{typename Mask<T>::Native{} + std::numeric_limits<typename Mask<T>::Lane>::max()}, a);
+}
+template <class T> ADL_INLINE Vec<T> maximum(Vec<T> a, Vec<T> b) { return {a.v > b.v ? a.v : b.v}; }
+template <class T> ADL_INLINE Vec<T> minimum(Vec<T> a, Vec<T> b) { return {a.v < b.v ? a.v : b.v}; }
+template <class T> ADL_INLINE Vec<T> root(Vec<T> a) {
+    for (int i = 0; i < lanes((T*)0); i++)
+        a.v[i] = sizeof(T) == 4 ? __builtin_sqrtf(a.v[i]) : (T)__builtin_sqrt(a.v[i]);
+    return a;
+}
+
+// Combine the two halves of a vector until one lane is left.
+template <class T, int Bytes, class V, class Op> ADL_INLINE T fold(V v, Op op) {
+    if constexpr (Bytes == 2 * sizeof(T)) {
+        return op(v[0], v[1]);
+    } else {
+        typedef T Half __attribute__((vector_size(Bytes / 2)));
+        Half halves[2];
+        std::memcpy(halves, &v, Bytes);
+        return fold<T, Bytes / 2>(op(halves[0], halves[1]), op);
+    }
+}
+template <class T> ADL_INLINE T lane_sum(Vec<T> a) {
+    return fold<T, ADL_VECTOR_BYTES>(a.v, [](auto x, auto y) { return x + y; });
+}
+template <class T> ADL_INLINE T lane_max(Vec<T> a) {
+    return fold<T, ADL_VECTOR_BYTES>(a.v, [](auto x, auto y) { return x > y ? x : y; });
+}
+template <class T> ADL_INLINE T lane_min(Vec<T> a) {
+    return fold<T, ADL_VECTOR_BYTES>(a.v, [](auto x, auto y) { return x < y ? x : y; });
+}
+
+// For a sum of masks: how many lanes held in all, and the lanes that held at least k times.
+template <class T> ADL_INLINE std::ptrdiff_t tally(Mask<T> sum) {
+    return -fold<typename Mask<T>::Lane, ADL_VECTOR_BYTES>(sum.v, [](auto x, auto y) { return x + y; });
+}
+template <class T> ADL_INLINE Mask<T> at_least(Mask<T> sum, std::ptrdiff_t k) {
+    return {(typename Mask<T>::Native)(sum.v < (typename Mask<T>::Lane)(1 - k))};
+}
+
+// Bit i is set where lane i holds.
+template <class T> ADL_INLINE unsigned bits(Mask<T> m) {
+#if defined(__AVX512F__)
+    return sizeof(T) == 4 ? _mm512_movepi32_mask((__m512i)m.v) : _mm512_movepi64_mask((__m512i)m.v);
+#elif defined(__AVX2__)
+    return sizeof(T) == 4 ? _mm256_movemask_ps((__m256)m.v) : _mm256_movemask_pd((__m256d)m.v);
+#elif defined(__SSE2__)
+    return sizeof(T) == 4 ? _mm_movemask_ps((__m128)m.v) : _mm_movemask_pd((__m128d)m.v);
+#else
+    unsigned set = 0;
+    for (int i = 0; i < lanes((T*)0); i++) set |= m.v[i] & (1u << i);
+    return set;
+#endif
+}
+ADL_INLINE int first_bit(unsigned set) { return __builtin_ctz(set); }
+
+struct SetBits {
+    std::int32_t positions[256][8];
+    std::uint8_t count[256];
+    constexpr SetBits() : positions(), count() {
+        for (int set = 0; set < 256; set++)
+            for (int i = 0; i < 8; i++)
+                if (set >> i & 1) positions[set][count[set]++] = i;
+    }
+};
+alignas(64) constexpr SetBits set_bits;
+
+// Write first + i for each lane i that holds, and return how many. Overwrites up to lanes() entries.
+template <class T> ADL_INLINE std::ptrdiff_t compress(Mask<T> m, std::int32_t first, std::int32_t* to) {
+    constexpr int step = lanes((T*)0) < 8 ? lanes((T*)0) : 8;
+    typedef std::int32_t Indices __attribute__((vector_size(4 * step), aligned(4)));
+    unsigned set = bits(m);
+    std::ptrdiff_t count = 0;
+    for (int i = 0; i < lanes((T*)0); i += step) {
+        unsigned byte = set >> i & 255;
+        *(Indices*)(to + count) = *(const Indices*)set_bits.positions[byte] + (first + i);
+        count += set_bits.count[byte];
+    }
+    return count;
+}
+
+}  // namespace
+}  // namespace adl

@@ -1,0 +1,41 @@
+"""Applying a fitted estimator's method to a Dask array without computing it."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+
+def is_dask_array(X: object) -> bool:
+    """Never imports Dask: whoever holds such an array already has."""
+    module = sys.modules.get("dask.array")
+    return module is not None and isinstance(X, module.Array)
+
+
+def whole_rows(X: Any) -> Any:
+    """The array in blocks of complete samples."""
+    return X.rechunk(dict.fromkeys(range(1, X.ndim), -1))
+
+
+def _apply(block: np.ndarray, method: Callable, empty: Any) -> Any:
+    return method(block) if len(block) else empty
+
+
+def map_rows(method: Callable, X: Any) -> Any:
+    """A lazy array of ``method`` applied to each block of rows."""
+    import dask
+    import dask.array
+
+    X = whole_rows(X)
+    probe = method(np.zeros((1, *X.shape[1:]), X.dtype))
+    empty = probe[:0] if scipy.sparse.issparse(probe) else np.asarray(probe)[:0]
+    axes = range(1, empty.ndim)
+    return dask.array.blockwise(
+        _apply, ("rows", *axes),
+        X, ("rows", *(f"feature{axis}" for axis in range(1, X.ndim))),
+        dask.delayed(method), None,
+        empty=empty, new_axes={axis: empty.shape[axis] for axis in axes},
+        concatenate=True, meta=empty,
+    )  # fmt: skip

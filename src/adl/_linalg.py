@@ -1,0 +1,29 @@
+"""Dense linear algebra on our own threads, with the same bits at any thread count."""
+
+import numpy as np
+
+from adl._core.threads import for_each, row_chunks
+
+
+def matmul(A: np.ndarray, B: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """``A @ B``, threaded over the rows of A."""
+    out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
+    chunks = row_chunks(len(A), B.size, least_rows=192)
+    for_each(lambda rows: np.matmul(A[rows], B, out=out[rows]), chunks, n_jobs)
+    return out
+
+
+def row_dots(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    return np.vecdot(A, B)
+
+
+def row_norms(A: np.ndarray) -> np.ndarray:
+    """Lengths of the rows, in float64, so that float32 rows of any scale are safe."""
+    return np.sqrt(np.einsum("ij,ij->i", A, A, dtype=np.float64))
+
+
+def unit_rows(A: np.ndarray) -> np.ndarray:
+    """A copy whose rows have length one; zero rows stay zero."""
+    norms = row_norms(A)
+    norms[norms == 0] = 1
+    return A / norms.astype(A.dtype)[:, None]

@@ -1,0 +1,129 @@
+"""Checks of arrays and parameters, made once at the public call."""
+
+import math
+import os
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+from sklearn.utils import check_array, check_random_state
+
+Seed = int | np.random.RandomState | np.random.Generator | None
+
+
+def working_dtype(X: Any) -> np.dtype:
+    """float32 for single and half precision, float64 for everything else."""
+    single = X.dtype.kind == "f" and X.dtype.itemsize <= 4
+    return np.dtype(np.float32 if single else np.float64)
+
+
+def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:
+    """A non-empty 2-D array of real numbers, neither copied nor scanned: see ``read_rows``."""
+    if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return X
+    if np.ma.is_masked(X):
+        raise ValueError(f"{name} has masked entries; fill them in first.")
+    try:
+        rows = check_array(X, ensure_all_finite=False, input_name=name)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a non-empty 2-D array of numbers. {error}") from None
+    if rows.dtype.kind not in "fiub":  # a list that holds None, say
+        return rows.astype(np.float64)
+    return rows
+
+
+def check_finite(X: np.ndarray, name: str = "X") -> None:
+    if X.dtype.kind == "f" and not np.isfinite(X).all():
+        cause = "NaN" if np.isnan(X).any() else f"infinity, or a value too large for {X.dtype}"
+        raise ValueError(f"{name} contains {cause}.")
+
+
+def read_rows(
+    X: np.ndarray, rows: slice | np.ndarray, dtype: DTypeLike, name: str | None = "X"
+) -> np.ndarray:
+    """Some rows as a kernel needs them. They are checked to be finite unless ``name`` is None."""
+    block = X[rows]
+    if block.dtype != dtype or not (block.flags.c_contiguous and block.flags.aligned):
+        with np.errstate(over="ignore"):
+            block = np.array(block, dtype=dtype, order="C")
+    if name and X.dtype.kind == "f":
+        check_finite(block, name)
+    return block
+
+
+def as_matrix(X: ArrayLike, name: str = "X", dtype: DTypeLike | None = None) -> np.ndarray:
+    """A whole finite, C-ordered float matrix. It may be the caller's own array: do not write."""
+    X = as_rows(X, name)
+    return read_rows(X, slice(None), working_dtype(X) if dtype is None else dtype, name)
+
+
+def check_same_features(X: np.ndarray, atoms: np.ndarray, name: str) -> None:
+    if X.shape[1] != atoms.shape[1]:
+        raise ValueError(
+            f"X has {X.shape[1]} features but {name} has {atoms.shape[1]}; "
+            f"{name} must have shape (n_atoms, n_features)."
+        )
+
+
+def check_integer(value: Any, name: str, low: int = 1, high: float = math.inf) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+        raise ValueError(f"{name} must be an integer {bounds}, not {value!r}.")
+    return int(value)
+
+
+def check_number(value: Any, name: str, *, positive: bool = False, high: float = math.inf) -> float:
+    """A finite number that is at least zero, or above it if ``positive``."""
+    valid = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if not valid or value < 0 or (positive and value == 0) or value > high:
+        bounds = "above 0" if positive else "of at least 0"
+        bounds += "" if high == math.inf else f" and at most {high}"
+        raise ValueError(f"{name} must be a finite number {bounds}, not {value!r}.")
+    return float(value)
+
+
+def check_auto_or_number(value: Any, name: str, *, positive: bool = False) -> float | None:
+    """None for "auto", else the checked number."""
+    if isinstance(value, str) and value == "auto":
+        return None
+    return check_number(value, f'{name}, unless "auto",', positive=positive)
+
+
+def check_option(value: Any, name: str, options: Collection) -> None:
+    if not (value is None or np.isscalar(value)) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
+
+
+def check_memory(shape: tuple[int, ...], dtype: DTypeLike, what: str) -> None:
+    """Refuse an array that this machine could not hold, before the system kills the process."""
+    size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
+    if size > 2**28 and size > (ram := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        raise MemoryError(
+            f"{what} ({' x '.join(map(str, shape))}) would need {size / 2**30:,.1f} GiB; "
+            f"this machine has {ram / 2**30:,.1f} GiB."
+        )
+
+
+def as_generator(random_state: Seed) -> np.random.Generator:
+    """A generator from anything that NumPy or scikit-learn takes as a seed."""
+    if isinstance(random_state, np.random.Generator):
+        return random_state
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
+    return np.random.default_rng(check_integer(random_state, "random_state", low=0))
+
+
+def as_sample_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_samples)
+    weights = np.array(np.asarray(sample_weight), dtype=np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_samples, weights)
+    if weights.shape != (n_samples,):
+        raise ValueError(f"sample_weight has shape {weights.shape}; expected ({n_samples},).")
+    check_finite(weights, "sample_weight")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("sample_weight must not be negative, nor zero for every sample.")
+    return weights

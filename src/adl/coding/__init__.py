@@ -1,0 +1,1 @@
+"""Sparse coding with a fixed dictionary."""

@@ -1,0 +1,118 @@
+"""Analysis coding: multiply by the dictionary, then threshold."""
+
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from adl._core import kernels
+from adl._validation import (
+    as_rows,
+    check_finite,
+    check_integer,
+    check_number,
+    check_same_features,
+    read_rows,
+    working_dtype,
+)
+from adl.coding.collect import ChunkCoder, collect_codes
+
+SELECTION_COST = 24  # thresholding one score costs about this many of GEMM's multiply-adds
+
+
+class Threshold(NamedTuple):
+    """Keep the ``k`` largest scores or, if ``k`` is 0, shrink all by ``alpha``."""
+
+    k: int
+    alpha: float
+
+
+def check_threshold(n_nonzero_coefs: int | None, alpha: float | None, n_atoms: int) -> Threshold:
+    """With neither given, keep a tenth of the atoms."""
+    if alpha is not None and n_nonzero_coefs is not None:
+        raise ValueError("Give n_nonzero_coefs or alpha, not both.")
+    if alpha is not None:
+        return Threshold(0, check_number(alpha, "alpha"))
+    if n_nonzero_coefs is None:
+        return Threshold(max(1, n_atoms // 10), 0.0)
+    return Threshold(check_integer(n_nonzero_coefs, "n_nonzero_coefs", high=n_atoms), 0.0)
+
+
+def raise_not_finite(X: np.ndarray, W: np.ndarray) -> NoReturn:
+    """Name the cause of a score that was not finite."""
+    check_finite(X, "X")
+    check_finite(W, "W")
+    raise ValueError(f"X is too large: its products overflow {X.dtype}. Scale it down.")
+
+
+def threshold_codes(
+    X: np.ndarray,
+    W: np.ndarray,
+    threshold: Threshold,
+    *,
+    sparse: bool,
+    n_jobs: int | None,
+    verbose: bool = False,
+) -> Any:
+    """Code rows that ``as_rows`` has passed."""
+    dtype = working_dtype(X)
+    W = read_rows(W, slice(None), dtype, None)
+
+    def encode(rows: slice, values: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
+        block = read_rows(X, rows, dtype, None)
+        if not kernels.analysis.encode(block, W, *threshold, values, indices, counts):
+            raise_not_finite(block, W)
+
+    n_atoms, n_features = W.shape
+    coder = ChunkCoder(
+        encode,
+        (len(X), n_atoms),
+        dtype,
+        row_limit=threshold.k or n_atoms,
+        usually_full=threshold.k > 0,
+        row_cost=(n_atoms + 32) * (n_features + SELECTION_COST),
+        row_bytes=(n_atoms + n_features) * dtype.itemsize,
+    )
+    return collect_codes(coder, sparse=sparse, n_jobs=n_jobs, verbose=verbose)
+
+
+def analysis_encode(
+    X: ArrayLike,
+    W: ArrayLike,
+    *,
+    n_nonzero_coefs: int | None = None,
+    alpha: float | None = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> csr_array:
+    """Code each row x of X by thresholding ``W @ x``.
+
+    The code z minimises ``|Wx - z|^2`` with at most ``n_nonzero_coefs`` non-zeros, or
+    ``|Wx - z|^2 + 2 alpha |z|_1`` (Shekhar, Patel and Chellappa, 2014).
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        Read a chunk at a time, so a memmap of any numeric dtype is never copied whole.
+    W : array-like of shape (n_atoms, n_features)
+        The analysis dictionary, used as given: rows are not rescaled.
+    n_nonzero_coefs : int, optional
+        Keep this many scores of largest magnitude; ties go to the lowest index.
+        By default a tenth of the atoms.
+    alpha : float, optional
+        Instead, move every score towards zero by this much.
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+    verbose : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    scipy.sparse.csr_array of shape (n_samples, n_atoms)
+        float32 if X is, else float64.
+    """
+    X, W = as_rows(X), as_rows(W, "W")
+    check_same_features(X, W, "W")
+    threshold = check_threshold(n_nonzero_coefs, alpha, len(W))
+    return threshold_codes(X, W, threshold, sparse=True, n_jobs=n_jobs, verbose=verbose)
