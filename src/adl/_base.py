@@ -25,7 +25,9 @@ class Estimator(BaseEstimator):
     def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         """X as ``as_rows`` gives it; its features are recorded if ``reset``, else compared."""
         rows = as_rows(X)
-        validate_data(self, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True)
+        validate_data(
+            self, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True
+        )
         return rows
 
     def _apply(self, method: Callable[[np.ndarray], Any], X: ArrayLike) -> Any:

@@ -60,7 +60,7 @@ ADL_OPERATOR(Mask, Vec, <) ADL_OPERATOR(Mask, Vec, <=) ADL_OPERATOR(Mask, Vec, =
 ADL_OPERATOR(Mask, Vec, >) ADL_OPERATOR(Mask, Vec, >=)
 ADL_OPERATOR(Mask, Mask, &) ADL_OPERATOR(Mask, Mask, |) ADL_OPERATOR(Mask, Mask, +)
 
-template <class T> ADL_INLINE Mask<T> no_lanes(const T*) { return {}; }
+template <class T> ADL_INLINE Mask<T> no_lanes(const T*) { return {typename Mask<T>::Native{}}; }
 template <class T> ADL_INLINE Vec<T> where(Mask<T> m, Vec<T> yes, Vec<T> no) {
     typedef typename Mask<T>::Native Bits;
     return {(typename Vec<T>::Native)(m.v < 0 ? (Bits)yes.v : (Bits)no.v)};

@@ -32,7 +32,7 @@ def collect_codes(
 ) -> Any:
     """Code all rows; return a ``csr_array`` if ``sparse``, else a dense array."""
     gather = _Dense if not sparse else _InPlace if coder.usually_full else _Growing
-    codes = gather(coder)
+    codes: _Codes = gather(coder)
     row_bytes = coder.row_bytes + coder.row_limit * (coder.dtype.itemsize + 4)
     chunks = row_chunks(coder.shape[0], coder.row_cost, row_bytes, coder.least_rows)
     if not verbose:

@@ -1,0 +1,65 @@
+"""What a benchmark case is, and how it is timed.
+
+A module in cases/ has ``CASES``, a dict from a name to a function that prepares a ``Trial``.
+"""
+
+import os
+import pkgutil
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+
+class Unavailable(Exception):
+    """A case needs data that is not here."""
+
+
+@dataclass
+class SelfTimed:
+    """A peer that runs elsewhere. ``run()`` returns its best seconds and its result."""
+
+    run: Callable[[], tuple[float, Any]]
+
+
+@dataclass
+class Trial:
+    """One job, done by us and by peers. Peers are imported inside their functions."""
+
+    ours: Callable[[], Any]
+    peers: dict[str, Callable[[], Any] | SelfTimed] = field(default_factory=dict)
+    floor: Callable[[], Any] | None = None  # the bare matrix products that the job needs
+    quality: Callable[[Any], float] | None = None  # of any contender's result
+    quality_name: str = ""
+
+
+def data_path(name: str) -> Path:
+    if "ADL_DATA" not in os.environ:
+        raise Unavailable(f"set ADL_DATA to a folder that holds {name}")
+    return Path(os.environ["ADL_DATA"]) / name
+
+
+def all_cases() -> dict[str, Callable[[], Trial]]:
+    topics = [module.name for module in pkgutil.iter_modules([Path(__file__).parent / "cases"])]
+    return {
+        f"{topic}: {name}": prepare
+        for topic in topics
+        for name, prepare in import_module(f"bench.cases.{topic}").CASES.items()
+    }
+
+
+def best_time(contender: Callable[[], Any] | SelfTimed, budget: float = 0.6) -> tuple[float, Any]:
+    """The least time of repeated runs, and a result. Only a run of over 5 s is not repeated."""
+    if isinstance(contender, SelfTimed):
+        return contender.run()
+    time.sleep(0.15)  # BLAS's idle workers spin for a while after the contender before
+    best, spent, runs = float("inf"), 0.0, 0
+    while spent < budget or (runs < 3 and spent < 5):
+        result = None
+        start = time.perf_counter()
+        result = contender()
+        seconds = time.perf_counter() - start
+        best, spent, runs = min(best, seconds), spent + seconds, runs + 1
+    return best, result

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from adl import analysis_encode
+from tests.reference.analysis import soft_threshold, top_k
+
+
+@st.composite
+def score_rows(draw):
+    """Rows that stress selection: ties, zeros, subnormals, heavy tails, sorted runs."""
+    dtype = draw(st.sampled_from([np.float32, np.float64]))
+    shape = (9, draw(st.integers(1, 70) | st.integers(71, 600)))
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    normal = rng.standard_normal(shape)
+    kinds = [
+        normal,
+        normal.round(),
+        np.sign(normal),
+        np.sort(normal),
+        normal * (rng.random(shape) < 0.1),
+        normal * 10.0 ** rng.integers(-15, 15, shape),
+        1 + np.finfo(dtype).eps * rng.integers(0, 50, shape),
+        np.finfo(dtype).smallest_subnormal * rng.integers(-9, 9, shape),
+        np.finfo(dtype).max * rng.uniform(-1, 1, shape),
+    ]
+    return draw(st.sampled_from(kinds)).astype(dtype)
+
+
+@settings(max_examples=400)
+@given(score_rows(), st.data())
+def test_top_k_is_exact(scores, data):
+    n_atoms = scores.shape[1]
+    k = data.draw(st.integers(1, n_atoms))
+    codes = analysis_encode(scores, np.eye(n_atoms), n_nonzero_coefs=k)
+    assert_array_equal(codes.toarray(), top_k(scores, k), strict=True)
+    assert codes.has_canonical_format
+    assert codes.data.all()
+
+
+@given(score_rows(), st.floats(0, 1))
+def test_soft_threshold_is_exact(scores, quantile):
+    alpha = float(np.quantile(np.abs(scores), quantile, method="lower"))
+    codes = analysis_encode(scores, np.eye(scores.shape[1]), alpha=alpha)
+    assert_array_equal(codes.toarray(), soft_threshold(scores, alpha), strict=True)
+    assert codes.data.all()
+
+
+@pytest.mark.parametrize("n_samples", [1, 3, 4, 513, 9000])
+def test_many_chunks_with_short_rows(rng, n_samples):
+    X, W = rng.standard_normal((n_samples, 40)), rng.standard_normal((77, 40))
+    X[1::700] = 0
+    codes = analysis_encode(X, W, n_nonzero_coefs=9)
+    assert_allclose(codes.toarray(), top_k(X @ W.T, 9), atol=1e-12)
+    codes = analysis_encode(X, W, alpha=8)
+    assert_allclose(codes.toarray(), soft_threshold(X @ W.T, 8), atol=1e-12)
+
+
+def test_default_keeps_a_tenth(rng):
+    assert analysis_encode(rng.random((2, 5)), rng.random((30, 5))).nnz == 6
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"n_nonzero_coefs": 0}, "n_nonzero_coefs"),
+        ({"n_nonzero_coefs": 4}, "from 1 to 3"),
+        ({"n_nonzero_coefs": 1.5}, "integer"),
+        ({"alpha": -1}, "alpha"),
+        ({"alpha": np.nan}, "alpha"),
+        ({"alpha": 1, "n_nonzero_coefs": 1}, "not both"),
+    ],
+)
+def test_impossible_parameters(options, message):
+    with pytest.raises(ValueError, match=message):
+        analysis_encode(np.eye(3), np.eye(3), **options)
+
+
+def test_overflow_is_named():
+    X = np.full((5, 3), 1e30, np.float32)
+    with pytest.raises(ValueError, match="overflow"):
+        analysis_encode(X, X)

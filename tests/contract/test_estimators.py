@@ -1,0 +1,151 @@
+import dask
+import dask.array
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import is_classifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from tests.contract import dense, layouts, listed
+
+MODELS = listed("ESTIMATORS")
+TABULAR = [case for case in MODELS if case.excused_checks is not None]
+EXCUSES = {repr(case.build(1)): case.excused_checks for case in TABULAR}
+
+
+@parametrize_with_checks(
+    [case.build(1) for case in TABULAR],
+    expected_failed_checks=lambda model: EXCUSES.get(repr(model), {}),
+)
+def test_scikit_learn_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture(params=MODELS, ids=lambda case: case.name)
+def case(request):
+    return request.param
+
+
+def labelled(case, n_samples=60):
+    rng = np.random.default_rng(0)
+    y = np.arange(n_samples) % 3
+    centres = rng.uniform(0, 4, (3, *case.sample_shape))
+    return centres[y] + rng.random((n_samples, *case.sample_shape)), y
+
+
+def build(case, unit=1, **options):
+    model = case.build(unit)
+    seeds = {name: 0 for name in model.get_params() if name.endswith("random_state")}
+    return model.set_params(**seeds | options)
+
+
+def output(model, X):
+    return dense(model.decision_function(X) if is_classifier(model) else model.transform(X))
+
+
+def fit_output(case, X, y, unit=1, **options):
+    return output(build(case, unit, **options).fit(X, y), X)
+
+
+@pytest.mark.parametrize(("given", "expected"), [("f4", "f4"), ("f8", "f8"), ("u1", "f8")])
+def test_dtype(case, given, expected):
+    X, y = labelled(case)
+    X = (4 * X).round()
+    result = fit_output(case, X.astype(given), y)
+    assert result.dtype == expected or is_classifier(case.build(1))
+    assert_array_equal(result, fit_output(case, X.astype(expected), y))
+
+
+def test_layout_does_not_matter_and_input_is_kept(case, tmp_path):
+    X, y = labelled(case)
+    expected = fit_output(case, X, y)
+    assert_array_equal(X, labelled(case)[0])
+    for name, form in layouts(X, tmp_path).items():
+        assert_array_equal(fit_output(case, form, y), expected, err_msg=name)
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e-4, 255, 1e15])
+def test_unit_does_not_matter(case, unit):
+    X, y = labelled(case)
+    expected, scaled = fit_output(case, X, y), fit_output(case, X * unit, y, unit)
+    assert_allclose(scaled / abs(scaled).max(), expected / abs(expected).max(), atol=5e-3)
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e15])
+def test_extreme_units_in_single_precision(case, unit):
+    X, y = labelled(case)
+    result = fit_output(case, (X * unit).astype(np.float32), y, unit)
+    assert np.isfinite(result).all()
+    assert np.ptp(result, axis=0).any()
+
+
+def test_thread_count_does_not_matter(case):
+    X, y = labelled(case, 1500)
+    assert_array_equal(fit_output(case, X, y, n_jobs=1), fit_output(case, X, y, n_jobs=3))
+
+
+def test_fit_transform_is_fit_then_transform(case):
+    if not hasattr(case.build(1), "transform"):
+        pytest.skip("not a transformer")
+    X, y = labelled(case)
+    expected = build(case).fit(X, y).transform(X)
+    assert_array_equal(dense(build(case).fit_transform(X, y)), dense(expected))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", ["zero rows", "constant", "few", "rank one", "all zero"])
+def test_degenerate_input_is_ordinary(case, kind):
+    X, y = labelled(case, 6 if kind == "few" else 60)
+    if kind == "zero rows":
+        X[::4] = 0
+    if kind == "constant":
+        X[:, :3] = 1
+    if kind == "rank one":
+        X = np.multiply.outer(y + 1, X[0])
+    if kind == "all zero":
+        X[:] = 0
+    assert np.isfinite(fit_output(case, X, y)).all()
+
+
+@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (np.inf, "infinity")])
+def test_non_finite_input_is_named(case, value, word):
+    X, y = labelled(case)
+    model = build(case).fit(X, y)
+    X.flat[-1] = value
+    with pytest.raises(ValueError, match=f"X contains {word}"):
+        output(model, X)
+    with pytest.raises(ValueError, match=f"X contains {word}"):
+        build(case).fit(X, y)
+
+
+def test_impossible_parameters_are_named(case):
+    X, y = labelled(case)
+    for name, value in case.build(1).get_params(deep=False).items():
+        if not isinstance(value, bool) and not hasattr(value, "fit"):
+            with pytest.raises(ValueError, match=name):
+                fit_output(case, X, y, **{name: "nonsense"})
+
+
+def test_any_label_type(case):
+    if not is_classifier(case.build(1)):
+        pytest.skip("not a classifier")
+    X, y = labelled(case)
+    names = np.array(["ä", "b", "三"])
+    expected = names[build(case).fit(X, y).predict(X)]
+    assert_array_equal(build(case).fit(X, names[y]).predict(X), expected)
+
+
+def test_lazy_on_dask_arrays(case):
+    def refuse(*args, **options):
+        raise AssertionError("computed too early")
+
+    X, y = labelled(case)
+    model = build(case).fit(X, y)
+    blocks = dask.array.from_array(X, chunks=((25, 0, 35), *[5] * (X.ndim - 1)))
+    for name in ("transform", "predict", "decision_function", "predict_proba"):
+        if hasattr(model, name):
+            with dask.config.set(scheduler=refuse):
+                lazy = getattr(model, name)(blocks)
+            expected = dense(getattr(model, name)(X))
+            assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+            assert_allclose(dense(lazy.compute()), expected, atol=1e-4 * abs(expected).max())
