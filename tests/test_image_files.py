@@ -1,0 +1,162 @@
+import struct
+import zlib
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+from numpy.testing import assert_array_equal
+from PIL import Image, ImageCms, ImageOps
+
+from adl._image_files import Picture, read_mask, read_picture, write_picture
+
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+
+
+def random_pixels(channels=(), dtype=np.uint8):
+    top = 65536 if np.dtype(dtype).itemsize > 1 else 256
+    return np.random.default_rng(0).integers(top, size=(5, 7, *channels)).astype(dtype)
+
+
+@pytest.mark.parametrize("channels", [(), (2,), (3,), (4,)])
+@pytest.mark.parametrize(
+    ("suffix", "dtype"),
+    [(".png", "u1"), (".PNG", "u2"), (".tif", "u1"), (".tiff", "u2"), (".tif", "f4")],
+)
+def test_round_trip_keeps_pixels_depth_and_profile(tmp_path, suffix, dtype, channels):
+    pixels, path = random_pixels(channels, dtype), tmp_path / f"a{suffix}"
+    write_picture(path, Picture(pixels, PROFILE))
+    picture = read_picture(path)
+    assert_array_equal(picture.pixels, pixels, strict=True)
+    assert picture.profile == PROFILE
+
+
+@pytest.mark.parametrize(("suffix", "tolerance"), [(".bmp", 0), (".jpg", 25)])
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_bmp_and_jpeg(tmp_path, suffix, tolerance, channels):
+    pixels, path = random_pixels(channels), tmp_path / f"a{suffix}"
+    write_picture(path, Picture(pixels))
+    assert np.abs(read_picture(path).pixels - pixels.astype(int)).max() <= tolerance
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "lzw.tif", "a.jpg", "deep.tif", "deep.png"])
+def test_exif_orientation_is_applied_once(tmp_path, name, orientation):
+    image, path = Image.fromarray(random_pixels()), tmp_path / name
+    exif = image.getexif()
+    exif[274] = orientation
+    image.info["exif"] = exif.tobytes()
+    expected = np.asarray(ImageOps.exif_transpose(image))
+    if name.startswith("deep"):
+        image = Image.fromarray(random_pixels().astype(np.uint16))
+    options = {"lzw.tif": {"compression": "tiff_lzw"}, "a.jpg": {"quality": 100}}.get(name, {})
+    image.save(path, exif=exif, **options)
+    np.testing.assert_allclose(read_picture(path).pixels, expected, atol=2 * (name == "a.jpg"))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".bmp"])
+def test_palette_becomes_its_colours(tmp_path, suffix):
+    pixels = random_pixels((3,))
+    Image.fromarray(pixels).quantize(64).save(tmp_path / f"a{suffix}")
+    assert_array_equal(read_picture(tmp_path / f"a{suffix}").pixels, pixels)
+
+
+def test_transparent_palette_entry_becomes_alpha(tmp_path):
+    image = Image.fromarray(random_pixels((3,))).quantize(4)
+    image.save(tmp_path / "a.png", transparency=1)
+    assert_array_equal(read_picture(tmp_path / "a.png").pixels[..., 3] == 0, np.array(image) == 1)
+
+
+def test_cmyk_is_not_mistaken_for_rgba(tmp_path):
+    pixels = random_pixels((3,))
+    Image.fromarray(pixels).convert("CMYK").save(tmp_path / "a.tif")
+    assert_array_equal(read_picture(tmp_path / "a.tif").pixels, pixels)
+
+
+def test_deep_tiff_layouts(tmp_path):
+    path, rgb = tmp_path / "a.tif", random_pixels((3,), np.uint16)
+    planes = np.moveaxis(rgb, 2, 0)
+    tifffile.imwrite(path, planes, photometric="rgb", planarconfig="separate", compression="lzw")
+    assert_array_equal(read_picture(path).pixels, rgb)
+    tifffile.imwrite(path, rgb, byteorder=">")
+    assert_array_equal(read_picture(path).pixels, rgb, strict=True)
+    tifffile.imwrite(path, 65535 - planes[0], photometric="miniswhite")
+    assert_array_equal(read_picture(path).pixels, planes[0])
+    premultiplied = np.dstack([rgb // 5, np.full((5, 7), 65535 // 5, np.uint16)])
+    tifffile.imwrite(path, premultiplied, photometric="rgb", extrasamples=["assocalpha"])
+    assert_array_equal(read_picture(path).pixels[..., :3], rgb // 5 * 5)
+    tifffile.imwrite(path, premultiplied, photometric="separated")
+    with pytest.raises(ValueError, match="grey or RGB"):
+        read_picture(path)
+
+
+@pytest.mark.parametrize(
+    ("mode", "suffix"),
+    [(mode, ".png") for mode in ["1", "L", "P", "LA", "RGB", "RGBA", "I;16"]]
+    + [("1", ".tif"), ("1", ".bmp"), ("L", ".jpg"), ("RGB", ".jpg")],
+)
+def test_masks_in_any_mode(tmp_path, mode, suffix):
+    missing = random_pixels() > 128
+    Image.fromarray(missing).convert("L").convert(mode).save(tmp_path / f"m{suffix}")
+    assert_array_equal(read_mask(tmp_path / f"m{suffix}"), missing)
+
+
+@pytest.mark.parametrize(
+    ("background", "paint"),
+    [([0, 0, 0], [1, 1, 1]), ([0, 0, 0], [255, 0, 0]), ([255, 255, 255, 0], [255] * 4)],
+)
+def test_masks_in_any_paint(tmp_path, background, paint):
+    missing = random_pixels() > 128
+    pixels = np.where(missing[..., None], paint, background).astype(np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "m.png")
+    assert_array_equal(read_mask(tmp_path / "m.png"), missing)
+
+
+def test_black_on_transparent_mask_is_ambiguous(tmp_path):
+    Image.fromarray(random_pixels((2,)) * np.uint8([0, 1])).save(tmp_path / "m.png")
+    with pytest.raises(ValueError, match="paint the damage white"):
+        read_mask(tmp_path / "m.png")
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg", ".tif", ".bmp"])
+@pytest.mark.parametrize("kept", [0, 0.1, 0.6])
+def test_truncated_file_is_named(tmp_path, suffix, kept):
+    path = tmp_path / f"cut{suffix}"
+    write_picture(path, Picture(np.tile(random_pixels((3,)), (9, 9, 1))))
+    path.write_bytes(path.read_bytes()[: int(kept * path.stat().st_size)])
+    with pytest.raises(ValueError, match=f"cut{suffix}"):
+        read_picture(path)
+
+
+@pytest.mark.parametrize("side", [9_000, 12_000, 60_000])
+def test_pixel_limit_is_checked_before_decoding(tmp_path, side):
+    png = bytearray(imagecodecs.png_encode(random_pixels()))
+    png[16:24] = struct.pack(">II", side, side)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    (tmp_path / "a.png").write_bytes(png)
+    with pytest.raises(ValueError, match="limit of 80,000,000 pixels"):
+        read_picture(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".png"])
+def test_later_pages_are_not_dropped_silently(tmp_path, suffix):
+    first, second = Image.fromarray(random_pixels()), Image.fromarray(~random_pixels())
+    first.save(tmp_path / f"a{suffix}", save_all=True, append_images=[second])
+    with pytest.raises(ValueError, match="2 pictures"):
+        read_picture(tmp_path / f"a{suffix}")
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "message"),
+    [
+        ("a.jpg", random_pixels(dtype=np.uint16), "cannot hold uint16"),
+        ("a.png", random_pixels(dtype=np.float32), "cannot hold float32"),
+        ("a.bmp", random_pixels((4,)), "transparency"),
+        ("a.gif", random_pixels(), "must end in"),
+        ("absent/a.png", random_pixels(), "no folder"),
+    ],
+)
+def test_output_that_would_lose_data_is_refused(tmp_path, name, pixels, message):
+    with pytest.raises(ValueError, match=message):
+        write_picture(tmp_path / name, Picture(pixels))
+    assert not list(tmp_path.iterdir())
