@@ -5,10 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adl.coding.analysis import analysis_encode as analysis_encode
+    from adl.coding.basis_pursuit import basis_pursuit as basis_pursuit
+    from adl.coding.bayesian import bayesian_pursuit as bayesian_pursuit
+    from adl.coding.lasso import lasso as lasso
+    from adl.coding.omp import omp as omp
 
 # Names load on first use, so that a program pays only for what it calls.
 _HOMES = {
     "analysis_encode": "coding.analysis",
+    "basis_pursuit": "coding.basis_pursuit",
+    "bayesian_pursuit": "coding.bayesian",
+    "lasso": "coding.lasso",
+    "omp": "coding.omp",
 }
 _SUBMODULES = ("datasets", "image", "metrics", "plot")
 

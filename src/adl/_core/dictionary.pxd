@@ -1,0 +1,167 @@
+# Products with a synthesis dictionary, through its Gram matrix if it has one.
+
+from libc.math cimport sqrt
+from libc.string cimport memset
+
+from adl._core.blas cimport axpy, correlate, dot, gemm, gemv
+from adl._core.peaks cimport block_count, block_size, block_vectors, mark_peaks, row_stride
+from adl._core.support cimport Support, fresh_given
+from adl._core.vector cimport (
+    Vec, broadcast, epsilon, lanes, largest, load, magnitude, maximum, real, store,
+)
+
+cdef enum:
+    ROW_GROUP = 16  # Gram rows read side by side; the prefetcher follows no more
+
+cdef cppclass Dictionary[T]:
+    const T* atoms
+    const T* gram  # NULL, or n_atoms rows `stride` apart, padded with zeros
+    Py_ssize_t n_atoms, n_features, stride
+
+
+cdef inline void describe(
+    Dictionary[real]* D, const real* atoms, Py_ssize_t n_atoms, Py_ssize_t n_features,
+    const real* gram,
+) noexcept nogil:
+    D.atoms, D.gram = atoms, gram
+    D.n_atoms, D.n_features, D.stride = n_atoms, n_features, row_stride(n_atoms)
+
+
+cdef inline const real* start_of(const real[:, ::1] matrix) noexcept nogil:
+    """NULL for None."""
+    return <const real*>NULL if matrix is None else &matrix[0, 0]
+
+
+cdef inline void fill_gram(
+    const real* atoms, Py_ssize_t n_atoms, Py_ssize_t n_features, Py_ssize_t first, Py_ssize_t last,
+    real* gram,  # out: n_atoms x row_stride(n_atoms)
+) noexcept nogil:
+    """Write the overlaps of atoms first to last - 1 with all atoms before `last`, both ways."""
+    cdef Py_ssize_t i, j, tile = 0, stride = row_stride(n_atoms)
+    gemm[real](False, True, last - first, last, n_features, 1, atoms + first * n_features,
+               n_features, atoms, n_features, 0, gram + first * stride, stride)
+    for i in range(first, last):
+        memset(gram + i * stride + n_atoms, 0, (stride - n_atoms) * sizeof(real))
+    while tile < last:
+        for i in range(first, last):
+            for j in range(tile, min(tile + 16, i)):
+                gram[j * stride + i] = gram[i * stride + j]
+        tile += 16
+
+
+cdef inline real* aligned(real* work) noexcept nogil:
+    """The next cache line, at most 16 entries on."""
+    return <real*>((<size_t>work + 63) & ~<size_t>63)
+
+
+cdef inline double length(const real* x, Py_ssize_t n) noexcept nogil:
+    """The Euclidean norm at any scale; NaN or infinity if an entry is."""
+    cdef Py_ssize_t i
+    cdef double peak = 0, total = dot(x, x, n)
+    if 1 / (largest(x) * epsilon(x) * epsilon(x)) < total <= largest(x):
+        return sqrt(total)
+    if total != total:
+        return total
+    for i in range(n):
+        peak = max(peak, abs(x[i]))
+    if peak == 0:
+        return 0
+    total = 0
+    for i in range(n):
+        total += (x[i] / peak) * (x[i] / peak)
+    return peak * sqrt(total)
+
+
+cdef inline Py_ssize_t block_rows(
+    Py_ssize_t n_rows, Py_ssize_t n_atoms, Py_ssize_t n_features
+) noexcept nogil:
+    """Signals in one GEMM: few if they can share the cache with a small dictionary."""
+    return min(n_rows, 96 if n_atoms * n_features <= 32768 else 512)
+
+
+cdef inline real* correlations(
+    Dictionary[real]* D, const real* X, Py_ssize_t n_rows, Py_ssize_t i, real* block
+) noexcept nogil:
+    """Row i of X times the atoms, for i = 0, 1, ... in turn. `block` has block_rows rows."""
+    cdef Py_ssize_t size = block_rows(n_rows, D.n_atoms, D.n_features), place = i % size
+    if place == 0:
+        correlate(X + i * D.n_features, min(size, n_rows - i), D.n_features, D.atoms, D.n_atoms,
+                  block, D.stride)
+    block += place * D.stride
+    if i < size:
+        memset(block + D.n_atoms, 0, (D.stride - D.n_atoms) * sizeof(real))
+    return block
+
+
+cdef inline real overlaps(Dictionary[real]* D, Support[real]* s, Py_ssize_t atom) noexcept nogil:
+    """Set s.given to the atom's overlaps with the support; return its squared length."""
+    cdef Py_ssize_t j, d = D.n_features
+    cdef real* given = fresh_given[real](s)
+    if D.gram:
+        for j in range(s.size):
+            given[j] = D.gram[s.atoms[j] * D.stride + atom]
+        return D.gram[atom * D.stride + atom]
+    for j in range(s.size):
+        given[j] = dot(D.atoms + s.atoms[j] * d, D.atoms + atom * d, d)
+    return dot(D.atoms + atom * d, D.atoms + atom * d, d)
+
+
+cdef inline void synthesise(
+    Dictionary[real]* D, Support[real]* s, const real* weights, real* signal
+) noexcept nogil:
+    """signal = the weighted sum of the support's atoms."""
+    cdef Py_ssize_t j
+    memset(signal, 0, D.n_features * sizeof(real))
+    for j in range(s.size):
+        axpy(<real>weights[j], D.atoms + s.atoms[j] * D.n_features, signal, D.n_features)
+
+
+cdef inline void subtract_gram_rows(
+    Dictionary[real]* D, const int* atoms, const real* weights, Py_ssize_t n, const real* start,
+    real* out, real* peaks,
+) noexcept nogil:
+    """One pass: a block stays in registers while each row is subtracted from it."""
+    cdef Py_ssize_t block, offset, j, v, width = lanes(out), stride = D.stride
+    cdef const real* gram = D.gram
+    cdef const real* row
+    cdef Vec[real] total[8]
+    cdef Vec[real] weight, even, odd
+    for block in range(block_count(out, D.n_atoms)):
+        offset = block * block_size(out)
+        for v in range(block_vectors(out)):
+            total[v] = load(start + offset + v * width)
+        for j in range(n):
+            row = gram + atoms[j] * stride + offset
+            weight = broadcast(<real>weights[j])
+            for v in range(block_vectors(out)):
+                total[v] = total[v] - weight * load(row + v * width)
+        for v in range(block_vectors(out)):
+            store(out + offset + v * width, total[v])
+        even, odd = magnitude(total[0]), magnitude(total[1])
+        for v in range(1, block_vectors(out) // 2):
+            even = maximum(even, magnitude(total[2 * v]))
+            odd = maximum(odd, magnitude(total[2 * v + 1]))
+        store(peaks + block * width, maximum(even, odd))
+
+
+cdef inline void subtract_overlaps(
+    Dictionary[real]* D, Support[real]* s, const real* weights, const real* start,
+    real* out, real* peaks,  # out; the peaks are of magnitudes
+    real* signal,  # scratch, if there is no Gram matrix
+) noexcept nogil:
+    """out = start - every atom's overlap with the weighted sum of the support's atoms."""
+    cdef Py_ssize_t j = 0
+    if not D.gram:
+        synthesise(D, s, weights, signal)
+        for j in range(D.stride):
+            out[j] = start[j]
+        gemv[real](False, D.n_atoms, D.n_features, -1, D.atoms, D.n_features, signal, 1, out)
+        mark_peaks(out, D.n_atoms, True, peaks)
+        return
+    while True:
+        subtract_gram_rows(D, s.atoms + j, weights + j, min(s.size - j, <Py_ssize_t>ROW_GROUP),
+                           start, out, peaks)
+        start = out
+        j += ROW_GROUP
+        if j >= s.size:
+            return

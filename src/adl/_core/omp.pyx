@@ -1,0 +1,37 @@
+"""Orthogonal matching pursuit of one chunk of rows. Each returns False if it met a NaN or inf."""
+
+from adl._core.batch_omp cimport batch_omp, omp_work_size
+from adl._core.dictionary cimport start_of
+from adl._core.residual_omp cimport residual_omp, residual_omp_work_size
+from adl._core.vector cimport real
+
+import numpy as np
+
+
+def with_gram(
+    const real[:, ::1] X, const real[:, ::1] atoms, const real[:, ::1] gram,
+    Py_ssize_t limit, double bound, bint least_squares,
+    real[::1] values, int[::1] indices, int[::1] counts,
+):
+    cdef Py_ssize_t total, n = X.shape[0], d = X.shape[1], n_atoms = atoms.shape[0]
+    cdef real[::1] work = np.empty(omp_work_size(n, n_atoms, d, limit), values.base.dtype)
+    with nogil:
+        total = batch_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, &gram[0, 0], limit, bound,
+                          least_squares, &values[0], &indices[0], &counts[0], &work[0])
+    return total >= 0
+
+
+def without_gram(
+    const real[:, ::1] X, const real[:, ::1] atoms,
+    const unsigned char[:, ::1] mask, const real[:, ::1] squares,
+    Py_ssize_t limit, double bound, bint least_squares,
+    real[::1] values, int[::1] indices, int[::1] counts,
+):
+    cdef Py_ssize_t total, n = X.shape[0], d = X.shape[1], n_atoms = atoms.shape[0]
+    cdef real[::1] work = np.empty(residual_omp_work_size(n, n_atoms, d, limit), values.base.dtype)
+    cdef const unsigned char* observed = <const unsigned char*>NULL if mask is None else &mask[0, 0]
+    cdef const real* squared = start_of[real](squares)
+    with nogil:
+        total = residual_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, observed, squared, limit, bound,
+                             least_squares, &values[0], &indices[0], &counts[0], &work[0])
+    return total >= 0

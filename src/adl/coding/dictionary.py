@@ -1,0 +1,129 @@
+"""A synthesis dictionary, with what the pursuits derive from it computed once."""
+
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from adl._core import kernels
+from adl._core.threads import for_each
+from adl._validation import as_rows, check_finite, check_same_features, read_rows, working_dtype
+
+_GRAM_BYTES = 2**31  # a larger Gram matrix is never formed
+_BAND = 192  # rows of the Gram matrix in one task
+
+
+def lengths(rows: np.ndarray) -> np.ndarray:
+    """The norms of C-ordered float rows, in float64, safe from overflow and underflow."""
+    out = np.empty(len(rows))
+    kernels.atoms.lengths(rows, out)
+    return out
+
+
+def empty_gram(n_atoms: int, dtype: np.dtype) -> np.ndarray:
+    """Room for a Gram matrix in the kernels' layout: padded rows that start on cache lines."""
+    stride = kernels.atoms.gram_stride(n_atoms)
+    room = np.empty(n_atoms * stride + 16, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + n_atoms * stride].reshape(n_atoms, stride)
+
+
+class Dictionary:
+    """Atoms as rows of the given dtype, checked to be finite; ``reused`` if over many calls."""
+
+    def __init__(
+        self, atoms: np.ndarray, dtype: DTypeLike, name: str = "D", reused: bool = False
+    ) -> None:
+        self.atoms = read_rows(atoms, slice(None), dtype, None)
+        self.dtype, self.name, self.reused = self.atoms.dtype, name, reused
+        self.n_atoms, self.n_features = atoms.shape
+        self.precision = float(np.finfo(working_dtype(atoms)).eps)  # of the atoms as given
+        self.lengths = lengths(self.atoms)
+        if not np.isfinite(self.lengths).all():
+            check_finite(self.atoms, name)
+            raise ValueError(f"{name} is too large: its atoms' lengths overflow. Scale it down.")
+        self._gram: np.ndarray | None = None
+
+    @classmethod
+    def for_signals(cls, D: ArrayLike, X: np.ndarray, dtype: DTypeLike) -> "Dictionary":
+        atoms = as_rows(D, "D")
+        check_same_features(X, atoms, "D")
+        return cls(atoms, dtype)
+
+    def _like(self, atoms: np.ndarray) -> "Dictionary":
+        return Dictionary(atoms, self.dtype, self.name, self.reused)
+
+    @cached_property
+    def _rescaled(self) -> "Dictionary | None":
+        divisors = np.where(self.lengths > 0, self.lengths, 1)
+        if abs(divisors - 1).max() <= 4 * np.finfo(self.dtype).eps:
+            return None
+        return self._like(self.atoms / divisors.astype(self.dtype)[:, None])
+
+    @property
+    def unit(self) -> "Dictionary":
+        """The same atoms at length one, or zero."""
+        return self._rescaled or self
+
+    def from_unit(self, values: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
+        """Turn packed codes over ``unit`` into codes over these atoms."""
+        if self._rescaled:
+            size = counts.sum()
+            with np.errstate(over="ignore"):
+                values[:size] /= self.lengths[indices[:size]]
+            check_finite(values[:size], f"The code of X over {self.name}")
+
+    def check_products(self) -> None:
+        """For solvers that use the atoms as given: their squares must be representable."""
+        limits, longest = np.finfo(self.dtype), self.lengths.max()
+        if longest and not 1e3 * limits.tiny**0.5 < longest < 1e-2 * limits.max**0.5:
+            raise ValueError(
+                f"{self.name} has atoms of length {longest:.3g}, whose products do not fit "
+                f"{self.dtype}. Rescale it."
+            )
+
+    @cached_property
+    def whitened(self) -> tuple["Dictionary", np.ndarray]:
+        """Atoms U and a matrix A, such that z D = x and z U = x A have the same solutions.
+
+        U has orthonormal columns, so its Gram matrix loses little to rounding.
+        """
+        left, singular, right = np.linalg.svd(self.atoms, full_matrices=False)
+        noise = self.precision * lengths(singular[None])[0]
+        rank = int((singular > 4 * noise).sum())
+        if rank == 0:
+            return self, np.eye(self.n_features)
+        left = left[:, :rank] * (self.lengths > 0)[:, None]
+        return self._like(left), right[:rank].T / singular[:rank]
+
+    def gram(self, saving: float, n_jobs: int | None) -> np.ndarray | None:
+        """The Gram matrix, if it is kept or the multiply-adds it saves pay for it; else None."""
+        size = self.n_atoms**2
+        repaid = self.reused or saving > size * (self.n_features / 2 + 32)
+        if not repaid or size * self.dtype.itemsize > _GRAM_BYTES:
+            return None
+        if self._gram is None:
+            gram = empty_gram(self.n_atoms, self.dtype)
+
+            def fill(first: int) -> None:
+                kernels.atoms.gram_band(self.atoms, first, min(first + _BAND, self.n_atoms), gram)
+
+            for_each(fill, range(0, self.n_atoms, _BAND)[::-1], n_jobs)
+            self._gram = gram
+        return self._gram
+
+
+# Kept beside the estimators rather than in them, so that it is never pickled or saved.
+_kept: WeakKeyDictionary[Any, tuple[np.ndarray, dict]] = WeakKeyDictionary()
+
+
+def kept_dictionary(owner: Any, atoms: np.ndarray, dtype: DTypeLike, name: str) -> Dictionary:
+    """The ``Dictionary`` of these atoms, reused while ``owner`` lives and they do not change."""
+    kept = _kept.get(owner)
+    if kept is None or not np.array_equal(kept[0], atoms):
+        kept = _kept[owner] = (np.array(atoms), {})
+    if np.dtype(dtype) not in kept[1]:
+        kept[1][np.dtype(dtype)] = Dictionary(kept[0], dtype, name, reused=True)
+    return kept[1][np.dtype(dtype)]

@@ -1,0 +1,100 @@
+"""The lasso."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
+
+from adl._core import kernels
+from adl._validation import as_rows, check_number, check_option, working_dtype
+from adl.coding.collect import ChunkCoder, collect_codes
+from adl.coding.dictionary import Dictionary, empty_gram
+from adl.coding.search import search_coder, search_gram
+
+
+def _coder(
+    X: np.ndarray,
+    atoms: np.ndarray | None,
+    gram: np.ndarray | None,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    alpha: float,
+    positive: bool,
+) -> ChunkCoder:
+    alpha, limit = min(check_number(alpha, "alpha"), float(np.finfo(dtype).max)), min(shape)
+    check_option(positive, "positive", (False, True))
+
+    def solve(block: np.ndarray, *code: np.ndarray) -> int:
+        return kernels.lasso.penalised(block, atoms, gram, limit, alpha, positive, *code)
+
+    return search_coder(solve, X, dtype, shape, limit // 3 + 1, gram)
+
+
+def lasso_coder(
+    X: np.ndarray, D: Dictionary, alpha: float, positive: bool, n_jobs: int | None
+) -> ChunkCoder:
+    """The coder of rows that ``as_rows`` has passed."""
+    D.check_products()
+    gram = search_gram(D, len(X), 16, n_jobs)
+    return _coder(X, D.atoms, gram, D.atoms.shape, D.dtype, alpha, positive)
+
+
+def lasso_from_gram(
+    gram: np.ndarray,
+    correlations: np.ndarray,
+    *,
+    alpha: float,
+    positive: bool = False,
+    sparse: bool = True,
+    n_jobs: int | None = None,
+) -> csr_array | np.ndarray:
+    """Minimise ``z G z' / 2 - z c' + alpha |z|_1`` for each row c of ``correlations``.
+
+    That is the lasso if G is ``D @ D.T`` and c is ``x @ D.T``. G must be finite, symmetric and
+    positive semi-definite, and c in its range.
+    """
+    dtype, n_atoms = working_dtype(correlations), len(gram)
+    if not gram.shape == (n_atoms, n_atoms) == (correlations.shape[1],) * 2:
+        raise ValueError(f"gram has shape {gram.shape}, but correlations {correlations.shape}.")
+    padded = empty_gram(n_atoms, dtype)
+    padded[:, :n_atoms], padded[:, n_atoms:] = gram, 0
+    coder = _coder(correlations, None, padded, gram.shape, dtype, alpha, positive)
+    return collect_codes(coder, sparse=sparse, n_jobs=n_jobs)
+
+
+def lasso(
+    X: ArrayLike,
+    D: ArrayLike,
+    *,
+    alpha: float,
+    positive: bool = False,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> csr_array:
+    """Code each row x of X by the z that minimises ``|x - zD|^2 / 2 + alpha |z|_1``.
+
+    An active-set method (Goldfarb and Idnani, 1983) ends when the optimality conditions hold to
+    rounding, so there is no tolerance to choose.
+
+    Parameters
+    ----------
+    X : array-like of shape (n_samples, n_features)
+        Read a chunk at a time, so a memmap of any numeric dtype is never copied whole.
+    D : array-like of shape (n_atoms, n_features)
+        Used as given: longer atoms are cheaper to use.
+    alpha : float
+        The penalty. scikit-learn's ``Lasso`` takes ``alpha / n_features``.
+    positive : bool
+        Allow no negative coefficient.
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+    verbose : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    scipy.sparse.csr_array of shape (n_samples, n_atoms)
+        float32 if X is, else float64.
+    """
+    X = as_rows(X)
+    coder = lasso_coder(X, Dictionary.for_signals(D, X, working_dtype(X)), alpha, positive, n_jobs)
+    return collect_codes(coder, n_jobs=n_jobs, verbose=verbose)

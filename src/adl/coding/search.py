@@ -1,0 +1,63 @@
+"""Running the solvers that both add and drop atoms: the lasso, basis and Bayesian pursuit."""
+
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import DTypeLike
+from sklearn.exceptions import ConvergenceWarning
+
+from adl._validation import check_finite, read_rows, working_dtype
+from adl.coding.analysis import raise_not_finite
+from adl.coding.collect import ChunkCoder
+from adl.coding.dictionary import Dictionary
+
+_MEMORY_BOUND = 4  # a matrix-vector product's multiply-add costs this many of GEMM's
+
+
+def search_gram(D: Dictionary, n_rows: int, steps: int, n_jobs: int | None) -> np.ndarray | None:
+    """The Gram matrix, if that many steps repay it."""
+    return D.gram(_MEMORY_BOUND * n_rows * steps * D.atoms.size, n_jobs)
+
+
+def search_coder(
+    solve: Callable[..., int],
+    X: np.ndarray,
+    precision: DTypeLike,
+    shape: tuple[int, ...],
+    steps: int,
+    gram: np.ndarray | None,
+) -> ChunkCoder:
+    """Plan ``solve(block, values, indices, counts)``, which computes in ``precision``.
+
+    It returns how many rows did not converge, or -1 if it met a NaN or infinity.
+    ``shape`` is the dictionary's, and ``steps`` the number expected for a row.
+    """
+    n_atoms, n_features = shape
+
+    def encode(rows: slice, values: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
+        block = read_rows(X, rows, precision, None)
+        exact = values if values.dtype == precision else np.empty(len(values), precision)
+        unfinished = solve(block, exact, indices, counts)
+        if unfinished < 0:
+            raise_not_finite(block, block)
+        if unfinished:
+            cause = f"the atoms are too nearly dependent for {block.dtype}"
+            warnings.warn(f"Some codes are not optimal: {cause}.", ConvergenceWarning, stacklevel=2)
+        if exact is not values:
+            size = counts.sum()
+            with np.errstate(over="ignore"):
+                values[:size] = exact[:size]
+            check_finite(values[:size], "The code of X")
+
+    step_cost = _MEMORY_BOUND * (n_atoms + 64) * (n_features if gram is None else 8 + steps // 2)
+    return ChunkCoder(
+        encode,
+        (len(X), n_atoms),
+        working_dtype(X),
+        row_limit=min(shape),
+        usually_full=False,
+        row_cost=n_atoms * n_features + steps * step_cost,
+        row_bytes=8 * (n_features + min(shape)),
+        least_rows=32,
+    )
