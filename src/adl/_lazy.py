@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
+from adl._core.threads import on_one_thread
+
 
 def is_dask_array(X: object) -> bool:
     """Never imports Dask: whoever holds such an array already has."""
@@ -20,7 +22,7 @@ def whole_rows(X: Any) -> Any:
 
 
 def _apply(block: np.ndarray, method: Callable, empty: Any) -> Any:
-    return method(block) if len(block) else empty
+    return on_one_thread(method, block) if len(block) else empty
 
 
 def map_rows(method: Callable, X: Any) -> Any:
@@ -31,11 +33,11 @@ def map_rows(method: Callable, X: Any) -> Any:
     X = whole_rows(X)
     probe = method(np.zeros((1, *X.shape[1:]), X.dtype))
     empty = probe[:0] if scipy.sparse.issparse(probe) else np.asarray(probe)[:0]
-    axes = range(1, empty.ndim)
+    axes = {f"output{axis}": empty.shape[axis] for axis in range(1, empty.ndim)}
     return dask.array.blockwise(
         _apply, ("rows", *axes),
         X, ("rows", *(f"feature{axis}" for axis in range(1, X.ndim))),
         dask.delayed(method), None,
-        empty=empty, new_axes={axis: empty.shape[axis] for axis in axes},
+        empty=empty, new_axes=axes,
         concatenate=True, meta=empty,
     )  # fmt: skip

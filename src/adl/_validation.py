@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Collection
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import check_array, check_random_state
 
 Seed = int | np.random.RandomState | np.random.Generator | None
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 def working_dtype(X: Any) -> np.dtype:
     """float32 for single and half precision, float64 for everything else."""
-    single = X.dtype.kind == "f" and X.dtype.itemsize <= 4
-    return np.dtype(np.float32 if single else np.float64)
+    return _SINGLE if X.dtype.char in "fe" else _DOUBLE
 
 
 def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:
@@ -68,7 +68,11 @@ def check_same_features(X: np.ndarray, atoms: np.ndarray, name: str) -> None:
 
 
 def check_integer(value: Any, name: str, low: int = 1, high: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, (int, np.integer))
+        or not low <= int(value) <= high
+    ):
         bounds = f"of at least {low}" if high == math.inf else f"from {low} to {high}"
         raise ValueError(f"{name} must be an integer {bounds}, not {value!r}.")
     return int(value)

@@ -12,3 +12,15 @@ def top_k(scores, k):
 
 def soft_threshold(scores, alpha):
     return np.sign(scores) * np.maximum(np.abs(scores) - scores.dtype.type(alpha), 0)
+
+
+def penalty(W, logdet, coherence, frobenius=0):
+    excess = np.maximum(np.abs(W @ W.T) - 0.7, 0) * (1 - np.eye(len(W)))
+    log_det = 2 * np.log(np.linalg.svd(W, compute_uv=False)).sum()
+    return -logdet * log_det + coherence * (excess**2).sum() + frobenius * (W**2).sum()
+
+
+def statistics(X, W, k, alpha):
+    scores = X @ W.T
+    codes = top_k(scores, k) if k else soft_threshold(scores, alpha)
+    return codes.T @ X, ((scores - codes) ** 2).sum() + 2 * alpha * np.abs(codes).sum()

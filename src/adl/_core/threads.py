@@ -7,7 +7,7 @@ bits at any thread count. Ctrl-C takes effect between chunks.
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar
 
 from adl._core.thread_budget import check_n_jobs, single_threaded_blas, thread_count
@@ -16,7 +16,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # Costs are in multiply-adds at GEMM speed, about 3e10 a second.
-_LEAST_COST = 8e6  # repays handing a chunk to another thread
+LEAST_COST = 8e6  # repays handing a chunk to another thread
 _USUAL_COST = 2e8
 _GREATEST_COST = 8e9  # keeps Ctrl-C prompt
 _CHUNK_BYTES = 2**23
@@ -30,7 +30,7 @@ def row_chunks(n_rows: int, cost: float, row_bytes: int = 1, least_rows: int = 2
     ``least_rows`` is the size below which the kernel loses efficiency.
     """
     cost = max(cost, 1)
-    rows = min(max(n_rows / _WANTED_CHUNKS, _LEAST_COST / cost), _USUAL_COST / cost)
+    rows = min(max(n_rows / _WANTED_CHUNKS, LEAST_COST / cost), _USUAL_COST / cost)
     rows = max(min(rows, _CHUNK_BYTES / row_bytes), least_rows)
     rows = max(1, min(rows, _GREATEST_COST / cost, 8 * _CHUNK_BYTES / row_bytes))
     count = max(1, round(n_rows / rows))
@@ -47,8 +47,16 @@ class _Pool:
         self.executor = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="adl")
 
 
+class _ThisThread(threading.local):
+    run: "_Run | None" = None  # the run that it takes part in
+
+
+class _Stopped(Exception):
+    """Another thread of the run has failed or was interrupted."""
+
+
 _pool = _Pool()
-_this_thread = threading.local()
+_this_thread = _ThisThread()
 os.register_at_fork(after_in_child=_pool.reset)
 
 
@@ -66,17 +74,22 @@ class _Run:
         self.stopped = False
 
     def take_part(self) -> None:
-        _this_thread.busy = True
+        _this_thread.run = self
         try:
             while (index := self._claim()) is not None:
                 self._deliver(index, self.work(self.tasks[index]))
+        except _Stopped:
+            pass
         except BaseException:
-            with self.changed:
-                self.stopped = True
-                self.changed.notify_all()
+            self.stop()
             raise
         finally:
-            _this_thread.busy = False
+            _this_thread.run = None
+
+    def stop(self) -> None:
+        with self.changed:
+            self.stopped = True
+            self.changed.notify_all()
 
     def _claim(self) -> int | None:
         with self.changed:
@@ -115,11 +128,13 @@ def for_each(
     The calling thread takes part. A call from inside another's ``work`` runs on that thread alone.
     """
     check_n_jobs(n_jobs)
-    alone = len(tasks) < 2 or getattr(_this_thread, "busy", False)
-    n_threads = 1 if alone else min(thread_count(n_jobs), len(tasks))
+    outer = _this_thread.run
+    n_threads = 1 if outer or len(tasks) < 2 else min(thread_count(n_jobs), len(tasks))
     with single_threaded_blas():
         if n_threads == 1:
             for task in tasks:
+                if outer and outer.stopped:
+                    raise _Stopped
                 result = work(task)
                 if consume:
                     consume(result)
@@ -128,11 +143,13 @@ def for_each(
         others = [_pool.executor.submit(run.take_part) for _ in range(n_threads - 1)]
         try:
             run.take_part()
-        finally:
-            errors = [other.exception() for other in others if not other.cancel()]
-        for error in errors:
-            if error is not None:
-                raise error
+            for other in others:
+                if not other.cancel():
+                    other.result()
+        except BaseException:
+            run.stop()
+            wait([other for other in others if not other.cancel()])
+            raise
 
 
 def map_tasks(
@@ -142,3 +159,14 @@ def map_tasks(
     results: list[Result] = []
     for_each(work, tasks, n_jobs, results.append)
     return results
+
+
+def on_one_thread(work: Callable[..., Result], *arguments: Any) -> Result:
+    """Call ``work`` without further threads, for a caller that has threads of its own."""
+    outer = _this_thread.run
+    _this_thread.run = outer or _Run(work, (), None, 1)
+    try:
+        with single_threaded_blas():
+            return work(*arguments)
+    finally:
+        _this_thread.run = outer

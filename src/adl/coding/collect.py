@@ -7,9 +7,12 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
+from adl._core.thread_budget import check_n_jobs
 from adl._core.threads import for_each, row_chunks
 from adl._progress import progress_bar
 from adl._validation import check_memory
+
+_TINY_COST = 3e5  # BLAS does not use threads for so little
 
 
 class ChunkCoder(NamedTuple):
@@ -31,6 +34,9 @@ def collect_codes(
     coder: ChunkCoder, *, sparse: bool = True, n_jobs: int | None = None, verbose: bool = False
 ) -> Any:
     """Code all rows; return a ``csr_array`` if ``sparse``, else a dense array."""
+    if sparse and not verbose and coder.shape[0] * coder.row_cost < _TINY_COST:
+        check_n_jobs(n_jobs)
+        return _tiny_codes(coder)
     gather = _Dense if not sparse else _InPlace if coder.usually_full else _Growing
     codes: _Codes = gather(coder)
     row_bytes = coder.row_bytes + coder.row_limit * (coder.dtype.itemsize + 4)
@@ -47,6 +53,18 @@ def collect_codes(
 
         for_each(codes.encode, chunks, n_jobs, consume)
     return codes.result()
+
+
+def _tiny_codes(coder: ChunkCoder) -> csr_array:
+    """Code a few rows directly: planning chunks would cost more than the kernel."""
+    n_rows = coder.shape[0]
+    values = np.empty(n_rows * coder.row_limit, coder.dtype)
+    indices, starts = np.empty(len(values), np.int32), np.zeros(n_rows + 1, np.int32)
+    coder.encode(slice(0, n_rows), values, indices, starts[1:])
+    if n_rows > 1:
+        np.add.accumulate(starts, out=starts)
+    size = starts[-1]
+    return csr_array((values[:size], indices[:size], starts), shape=coder.shape)
 
 
 class _Codes:

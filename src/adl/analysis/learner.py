@@ -1,0 +1,253 @@
+"""Analysis dictionary learning (Algorithm 1 of Shekhar, Patel and Chellappa)."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from adl._base import Transformer
+from adl._core.thread_budget import single_threaded_blas
+from adl._lazy import is_dask_array
+from adl._progress import progress_bar
+from adl._row_sums import RowSums
+from adl._starting_atoms import dct_atoms, given_atoms, random_atoms
+from adl._validation import (
+    Seed,
+    as_generator,
+    check_auto_or_number,
+    check_integer,
+    check_memory,
+    check_number,
+    check_option,
+    working_dtype,
+)
+from adl.analysis.penalties import Weights, misfit_per_atom
+from adl.analysis.statistics import (
+    Spectrum,
+    coding_statistics,
+    covariance_spectrum,
+    second_moments,
+    span_spectrum,
+)
+from adl.analysis.update import Dictionary
+from adl.coding.analysis import Threshold, check_threshold, threshold_codes
+from adl.coding.decode import decode
+
+_FORGETTING = 8  # in partial_fit, a batch's weight is (share of the stream then seen) ** this
+
+
+class ADL(Transformer):
+    """Learn a dictionary W whose products with the samples are nearly sparse.
+
+    Minimises ``|XW' - Z|^2 - logdet_weight * log det(W'W)`` plus the penalties below, over W with
+    unit rows and sparse Z (Shekhar, Patel and Chellappa, "Analysis sparse coding models for
+    image-based classification", 2014). Coding is one matrix product and a threshold.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Number of atoms, fewer or more than the features. By default as many as the features.
+    n_nonzero_coefs : int, optional
+        Non-zeros in each code. By default a tenth of the atoms.
+    alpha : float, optional
+        Instead, soft-threshold at this level, which adds ``2 alpha |Z|_1`` to the objective.
+    logdet_weight : "auto" or float
+        The paper's lambda. "auto" follows the data's energy and the sparsity; with fewer
+        atoms than features and a named ``init``, it also keeps the atoms in the span of that
+        many leading principal axes. A number gives the paper's problem.
+    coherence_weight : "auto" or float
+        Weight of ``sum(max(|<w_i, w_j>| - 0.7, 0)^2)`` over pairs, which keeps atoms distinct.
+        0 gives the paper's objective.
+    frobenius_weight : float
+        Weight of ``|W|^2``. That is constant on unit rows, so it only shifts ``objective_`` and
+        evens out the steps across directions.
+    init : {"random", "pca", "dct"} or array of shape (n_components, n_features)
+        The starting dictionary. "pca" is filled up with random atoms.
+    max_iter : int
+        Most passes of coding and updating.
+    tol : float
+        Stop when a pass lowers the objective by less than this share of the data term.
+    warm_start : bool
+        Start from ``components_`` if already fitted.
+    sparse_output : bool
+        Make ``transform`` return a ``csr_array``.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    objective_ : ndarray of shape (n_iter_,)
+        The objective after each pass of ``fit``, which never rises; after ``partial_fit``, each
+        batch's share of it.
+    n_iter_ : int
+    logdet_weight_, coherence_weight_ : float
+        The weights that were used.
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_nonzero_coefs: int | None = None,
+        alpha: float | None = None,
+        logdet_weight: float | str = "auto",
+        coherence_weight: float | str = "auto",
+        frobenius_weight: float = 0.0,
+        init: str | ArrayLike = "random",
+        max_iter: int = 50,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        sparse_output: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.alpha = alpha
+        self.logdet_weight = logdet_weight
+        self.coherence_weight = coherence_weight
+        self.frobenius_weight = frobenius_weight
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.sparse_output = sparse_output
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @single_threaded_blas()
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn from X, which may be a memmap or a Dask array: it is only read in chunks."""
+        max_iter, tol = check_integer(self.max_iter, "max_iter"), check_number(self.tol, "tol")
+        resume = self.warm_start and hasattr(self, "components_")
+        data, W, threshold = self._prepare(X, resume)
+        sums, dtype = RowSums(data, self.n_jobs), working_dtype(data)
+        wide = not is_dask_array(data) and len(data) + len(W) < data.shape[1]
+        n_samples, covariance = second_moments(sums, dtype, with_covariance=not wide)
+        spectrum = span_spectrum(data, W) if wide else covariance_spectrum(covariance)
+        dictionary, weights = self._dictionary(W, threshold, spectrum, n_samples, dtype, resume)
+
+        W = dictionary.atoms()
+        cross, misfit = coding_statistics(sums, W, threshold)
+        objective = [misfit + dictionary.penalty_value()]
+        with progress_bar(max_iter, "ADL", self.verbose) as bar:
+            for _ in range(max_iter):
+                dictionary.descend(cross)
+                updated = dictionary.atoms()
+                cross, misfit = coding_statistics(sums, updated, threshold)
+                value = misfit + dictionary.penalty_value()
+                gain = objective[-1] - value
+                if gain > 0:  # else only rounding is left
+                    W = updated
+                objective.append(min(value, objective[-1]))
+                bar.update()
+                if gain <= tol * misfit:
+                    break
+        self._record(W, weights, objective[1:], stream=None)
+        return self
+
+    @single_threaded_blas()
+    def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Update the dictionary once, from this batch and a fading sum of earlier batches."""
+        resume = hasattr(self, "components_")
+        data, W, threshold = self._prepare(X, resume)
+        sums, dtype = RowSums(data, self.n_jobs), working_dtype(data)
+        n_samples, covariance = second_moments(sums, dtype)
+        past = self._stream if resume else None
+        stream = dict(past or {"seen": 0, "count": 0.0, "covariance": 0.0, "cross": 0.0})
+        stream["seen"] += n_samples
+        fade = (1 - n_samples / stream["seen"]) ** _FORGETTING
+        stream["count"] = fade * stream["count"] + n_samples
+        stream["covariance"] = fade * stream["covariance"] + covariance
+
+        spectrum = covariance_spectrum(stream["covariance"])
+        count = stream["count"]
+        dictionary, weights = self._dictionary(W, threshold, spectrum, count, dtype, resume)
+        cross, misfit = coding_statistics(sums, dictionary.atoms(), threshold)
+        value = misfit + dictionary.penalty_value() * n_samples / count
+        stream["cross"] = fade * stream["cross"] + cross
+        dictionary.descend(stream["cross"])
+        self._record(
+            dictionary.atoms(), weights, np.append(self.objective_ if past else [], value), stream
+        )
+        return self
+
+    @single_threaded_blas()
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the shortest samples whose scores are closest to the codes X."""
+        check_is_fitted(self)
+        return decode(X, scipy.linalg.pinv(self.components_).T, self.n_jobs)
+
+    def _transform(self, X: np.ndarray) -> Any:
+        threshold = check_threshold(self.n_nonzero_coefs, self.alpha, len(self.components_))
+        return threshold_codes(
+            X, self.components_, threshold, sparse=self.sparse_output, n_jobs=self.n_jobs
+        )
+
+    def _prepare(self, X: Any, resume: bool) -> tuple[Any, np.ndarray, Threshold]:
+        """Check the data and the shape of the problem; return the start, unless it needs PCA."""
+        if not is_dask_array(X):
+            X = self._check_input(X, reset=not resume)
+        else:
+            self._check_input(np.zeros((1, *X.shape[1:]), X.dtype), reset=not resume)
+        d = X.shape[1]
+        n_atoms = self.n_components
+        if n_atoms is not None:
+            n_atoms = check_integer(n_atoms, "n_components")
+        check_memory((12, n_atoms or d, d), np.float64, "Learning a dictionary of this size")
+        if resume and n_atoms not in (None, len(self.components_)):
+            raise ValueError(f"n_components changed from {len(self.components_)}; fit afresh.")
+        if resume or not isinstance(self.init, str):
+            W = given_atoms(self.components_ if resume else self.init, n_atoms, d)
+        elif self.init == "dct":
+            W = dct_atoms(n_atoms or d, d)
+        else:
+            check_option(self.init, "init", ("random", "pca", "dct"))
+            W = random_atoms(n_atoms or d, d, as_generator(self.random_state))
+        return X, W, check_threshold(self.n_nonzero_coefs, self.alpha, len(W))
+
+    def _dictionary(
+        self,
+        W: np.ndarray,
+        threshold: Threshold,
+        spectrum: Spectrum,
+        n_samples: float,
+        dtype: np.dtype,
+        resume: bool,
+    ) -> tuple[Dictionary, Weights]:
+        logdet = check_auto_or_number(self.logdet_weight, "logdet_weight")
+        coherence = check_auto_or_number(self.coherence_weight, "coherence_weight")
+        n_atoms, n_axes = W.shape
+        if n_atoms < n_axes and logdet is None and isinstance(self.init, str):
+            # Too few atoms to span the space would settle where the data has no energy.
+            n_axes = n_atoms
+            spectrum = Spectrum(spectrum.energies[:n_axes], spectrum.axes[:, :n_axes].copy())
+        scale = misfit_per_atom(threshold, (n_atoms, n_axes), n_samples, spectrum.energies.sum())
+        weights = Weights(
+            scale * max(n_atoms / n_axes, 1) if logdet is None else logdet,
+            2 * scale if coherence is None else coherence,
+            check_number(self.frobenius_weight, "frobenius_weight"),
+        )
+        if not resume and isinstance(self.init, str) and self.init == "pca":
+            # Axes that the data leaves open, and signs, would otherwise be set by rounding.
+            strong = spectrum.energies[:n_atoms] > 1e3 * np.finfo(dtype).eps * spectrum.energies[0]
+            axes = spectrum.axes[:, : strong.sum()].T
+            W[: len(axes)] = np.copysign(1, np.vecdot(axes, W[: len(axes)]))[:, None] * axes
+        return Dictionary(W.astype(dtype), spectrum, weights, self.n_jobs), weights
+
+    def _record(
+        self, W: np.ndarray, weights: Weights, objective: ArrayLike, stream: dict | None
+    ) -> None:
+        self.components_ = W
+        self.logdet_weight_, self.coherence_weight_ = weights.logdet, weights.coherence
+        self.objective_ = np.array(objective)
+        self.n_iter_ = len(self.objective_)
+        self._stream = stream

@@ -1,0 +1,80 @@
+"""The penalties that keep an analysis dictionary well conditioned, and their default weights."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+from scipy.special import ndtri
+
+from adl._linalg import matmul
+from adl.coding.analysis import Threshold, threshold_codes
+
+FREE_COHERENCE = 0.7  # pairs of atoms less alike than this cost nothing
+
+
+class Weights(NamedTuple):
+    logdet: float
+    coherence: float
+    frobenius: float
+
+
+class Penalty:
+    """The penalties at W; infinite if the log-determinant is weighted and W is singular.
+
+    -logdet * log det(W'W, or WW' if that is smaller)
+    + coherence * sum over i != j of max(|<w_i, w_j>| - FREE_COHERENCE, 0)^2
+    + frobenius * |W|^2
+    """
+
+    def __init__(self, W: np.ndarray, weights: Weights, n_jobs: int | None) -> None:
+        self.W, self.weights, self.n_jobs = W, weights, n_jobs
+        self.value = weights.frobenius * len(W)  # constant, since rows have length one
+        if weights.logdet:
+            tall = np.asarray(W if W.shape[0] >= W.shape[1] else W.T, np.float64)
+            self.cholesky, failed = lapack.dpotrf((tall.T @ tall).T, overwrite_a=True)
+            if failed:
+                self.value = math.inf
+                return
+            self.value -= 2 * weights.logdet * np.log(self.cholesky.diagonal()).sum()
+        if weights.coherence:
+            hinge = Threshold(0, FREE_COHERENCE)
+            self.excess = threshold_codes(W, W, hinge, sparse=True, n_jobs=n_jobs)
+            self.excess.setdiag(0)
+            self.value += weights.coherence * np.square(self.excess.data, dtype=np.float64).sum()
+
+    def is_singular(self) -> bool:
+        return self.value == math.inf or self.cholesky.diagonal().min() < 1e-5
+
+    def half_derivatives(self) -> tuple[np.ndarray, np.ndarray]:
+        """Half the gradient on unit rows, and an estimate of half the curvature in each column."""
+        W, weights = self.W, self.weights
+        gradient, curvature = np.zeros_like(W), np.full(W.shape[1], weights.frobenius, W.dtype)
+        if weights.logdet:
+            upper, _ = lapack.dpotri(self.cholesky)
+            inverse = (upper + np.triu(upper, 1).T).astype(W.dtype, copy=False)
+            left, right = (W, inverse) if W.shape[0] >= W.shape[1] else (inverse, W)
+            gradient = matmul(left, right, self.n_jobs)  # the pseudo-inverse, transposed
+            curvature += weights.logdet * np.maximum(
+                np.einsum("ij,ij->j", gradient, gradient), min(1, W.shape[1] / len(W))
+            )
+            gradient *= -weights.logdet
+        if weights.coherence and self.excess.nnz > len(W):
+            gradient += (2 * weights.coherence * self.excess) @ W
+        return gradient, curvature
+
+
+def misfit_per_atom(
+    threshold: Threshold, shape: tuple[int, int], n_samples: float, energy: float
+) -> float:
+    """The scale of one atom's data term, were its scores Gaussian. Default weights follow it."""
+    n_atoms, n_features = shape
+    if not energy:
+        return 1.0
+    if threshold.k:  # the share of the energy that lies below the cut
+        kept = threshold.k / n_atoms
+        cut = ndtri(1 - kept / 2)
+        share = 1 - kept - cut * math.sqrt(2 / math.pi) * math.exp(-(cut**2) / 2)
+    else:  # the loss grows with the scores' variance at this rate
+        share = math.erf(threshold.alpha / math.sqrt(2 * energy / (n_samples * n_features)))
+    return float(max(share, 1e-3) * energy / n_features)
