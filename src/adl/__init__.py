@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adl.analysis.learner import ADL as ADL
+    from adl.classify.adl import ADLClassifier as ADLClassifier
+    from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
     from adl.coding.analysis import analysis_encode as analysis_encode
     from adl.coding.basis_pursuit import basis_pursuit as basis_pursuit
     from adl.coding.bayesian import bayesian_pursuit as bayesian_pursuit
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 # Names load on first use, so that a program pays only for what it calls.
 _HOMES = {
     "ADL": "analysis.learner",
+    "ADLClassifier": "classify.adl",
+    "SparseCodeClassifier": "classify.sparse_code",
     "analysis_encode": "coding.analysis",
     "basis_pursuit": "coding.basis_pursuit",
     "bayesian_pursuit": "coding.bayesian",

@@ -22,6 +22,14 @@ def row_norms(A: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("ij,ij->i", A, A, dtype=np.float64))
 
 
+def orthonormalised(A: np.ndarray) -> np.ndarray:
+    """Gram-Schmidt on the rows, or on the columns if they are fewer."""
+    tall = A.shape[0] > A.shape[1]
+    Q, R = np.linalg.qr(A if tall else A.T)
+    Q *= np.copysign(1, R.diagonal())
+    return Q if tall else Q.T
+
+
 def unit_rows(A: np.ndarray) -> np.ndarray:
     """A copy whose rows have length one; zero rows stay zero."""
     norms = row_norms(A)

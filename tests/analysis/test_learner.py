@@ -63,6 +63,8 @@ def test_objective_is_true_and_falls(seed, shape, init, logdet_weight, alpha):
     assert_allclose(np.linalg.norm(W, axis=1), 1)
     assert (np.diff(model.objective_) <= 0).all()
     _, misfit = reference.statistics(X, W, 0 if alpha else max(1, n_atoms // 10), alpha or 0)
+    if n_atoms < d and logdet_weight == "auto":  # the atoms' own span
+        W = W @ np.linalg.svd(W, full_matrices=False)[2].T
     expected = misfit + reference.penalty(W, model.logdet_weight_, model.coherence_weight_, 0.2)
     assert model.objective_[-1] == pytest.approx(expected, rel=1e-6, abs=1e-6)
 

@@ -15,7 +15,8 @@ def soft_threshold(scores, alpha):
 
 
 def penalty(W, logdet, coherence, frobenius=0):
-    excess = np.maximum(np.abs(W @ W.T) - 0.7, 0) * (1 - np.eye(len(W)))
+    free = max(0.7, np.sqrt(1 - len(W) ** (-2 / max(W.shape[1] - 1, 1))))
+    excess = np.maximum(np.abs(W @ W.T) - free, 0) * (1 - np.eye(len(W)))
     log_det = 2 * np.log(np.linalg.svd(W, compute_uv=False)).sum()
     return -logdet * log_det + coherence * (excess**2).sum() + frobenius * (W**2).sum()
 

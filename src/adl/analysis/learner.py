@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from adl._base import Transformer
 from adl._core.thread_budget import single_threaded_blas
 from adl._lazy import is_dask_array
+from adl._linalg import orthonormalised
 from adl._progress import progress_bar
 from adl._row_sums import RowSums
 from adl._starting_atoms import dct_atoms, given_atoms, random_atoms
@@ -59,12 +60,12 @@ class ADL(Transformer):
         many leading principal axes. A number gives the paper's problem.
     coherence_weight : "auto" or float
         Weight of ``sum(max(|<w_i, w_j>| - 0.7, 0)^2)`` over pairs, which keeps atoms distinct.
-        0 gives the paper's objective.
+        The 0.7 rises where that many atoms cannot fit. 0 gives the paper's objective.
     frobenius_weight : float
         Weight of ``|W|^2``. That is constant on unit rows, so it only shifts ``objective_`` and
         evens out the steps across directions.
     init : {"random", "pca", "dct"} or array of shape (n_components, n_features)
-        The starting dictionary. "pca" is filled up with random atoms.
+        The starting dictionary. "random" is a tight frame; "pca" is filled up with random atoms.
     max_iter : int
         Most passes of coding and updating.
     tol : float
@@ -232,11 +233,18 @@ class ADL(Transformer):
             spectrum = Spectrum(spectrum.energies[:n_axes], spectrum.axes[:, :n_axes].copy())
         scale = misfit_per_atom(threshold, (n_atoms, n_axes), n_samples, spectrum.energies.sum())
         weights = Weights(
-            scale * max(n_atoms / n_axes, 1) if logdet is None else logdet,
+            3 * scale * max(n_atoms / n_axes, 1) if logdet is None else logdet,
             2 * scale if coherence is None else coherence,
             check_number(self.frobenius_weight, "frobenius_weight"),
         )
-        if not resume and isinstance(self.init, str) and self.init == "pca":
+        init = self.init if isinstance(self.init, str) and not resume else None
+        if init == "random":  # a tight frame: dense codes are slow to mend a poor condition
+            W = (
+                orthonormalised(W @ spectrum.axes) @ spectrum.axes.T
+                if n_axes < W.shape[1]
+                else orthonormalised(W)
+            )
+        if init == "pca":
             # Axes that the data leaves open, and signs, would otherwise be set by rounding.
             strong = spectrum.energies[:n_atoms] > 1e3 * np.finfo(dtype).eps * spectrum.energies[0]
             axes = spectrum.axes[:, : strong.sum()].T

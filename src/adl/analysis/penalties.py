@@ -10,7 +10,10 @@ from scipy.special import ndtri
 from adl._linalg import matmul
 from adl.coding.analysis import Threshold, threshold_codes
 
-FREE_COHERENCE = 0.7  # pairs of atoms less alike than this cost nothing
+
+def free_coherence(n_atoms: int, n_features: int) -> float:
+    """Pairs of atoms less alike than this cost nothing: 0.7, or more where space is too tight."""
+    return math.sqrt(max(0.49, 1 - n_atoms ** (-2 / max(n_features - 1, 1))))
 
 
 class Weights(NamedTuple):
@@ -23,7 +26,7 @@ class Penalty:
     """The penalties at W; infinite if the log-determinant is weighted and W is singular.
 
     -logdet * log det(W'W, or WW' if that is smaller)
-    + coherence * sum over i != j of max(|<w_i, w_j>| - FREE_COHERENCE, 0)^2
+    + coherence * sum over i != j of max(|<w_i, w_j>| - free_coherence, 0)^2
     + frobenius * |W|^2
     """
 
@@ -38,9 +41,10 @@ class Penalty:
                 return
             self.value -= 2 * weights.logdet * np.log(self.cholesky.diagonal()).sum()
         if weights.coherence:
-            hinge = Threshold(0, FREE_COHERENCE)
+            hinge = Threshold(0, free_coherence(*W.shape))
             self.excess = threshold_codes(W, W, hinge, sparse=True, n_jobs=n_jobs)
-            self.excess.setdiag(0)
+            rows = np.repeat(np.arange(len(W)), np.diff(self.excess.indptr))
+            self.excess.data[self.excess.indices == rows] = 0
             self.value += weights.coherence * np.square(self.excess.data, dtype=np.float64).sum()
 
     def is_singular(self) -> bool:
@@ -59,7 +63,7 @@ class Penalty:
                 np.einsum("ij,ij->j", gradient, gradient), min(1, W.shape[1] / len(W))
             )
             gradient *= -weights.logdet
-        if weights.coherence and self.excess.nnz > len(W):
+        if weights.coherence and self.excess.data.any():
             gradient += (2 * weights.coherence * self.excess) @ W
         return gradient, curvature
 

@@ -1,0 +1,183 @@
+"""Classification by an SVM on analysis codes (Algorithm 2 of Shekhar, Patel and Chellappa)."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adl._core.thread_budget import single_threaded_blas
+from adl._linalg import orthonormalised, row_norms
+from adl._validation import Seed, as_generator, check_integer, check_memory, check_option
+from adl.analysis.learner import ADL
+from adl.classify.sparse_code import CodeSVM
+from adl.classify.svm import spread
+from adl.classify.svm_search import Choice, Search
+from adl.classify.training_set import TrainingSet
+from adl.classify.whitening import Preparation, preparations
+from adl.coding.analysis import check_threshold, threshold_codes
+
+_MAX_FEATURES = 1024
+_MIN_ATOMS = 256
+_MAX_LEARNING_ROWS = 10_000
+
+
+class ADLClassifier(CodeSVM):
+    """Learn an analysis dictionary, then a support vector machine on its codes.
+
+    Algorithm 2 of Shekhar, Patel and Chellappa (2014). The data is first centred. With more
+    features than atoms (or than 1024, by default), it is cut to that many principal components.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Number of atoms. By default twice the features, and at least 256.
+    n_nonzero_coefs : int, optional
+        Non-zeros in each code. By default seven eighths of the atoms, which keeps the
+        accuracy of the features themselves; fewer give cheaper codes.
+    alpha : float, optional
+        Instead, soft-threshold at this level.
+    logdet_weight : "auto" or float
+        The paper's lambda. "auto" keeps distances between codes close to those between samples.
+    whiten : "auto", bool or "unit"
+        Even out the principal components' variances; "unit" also gives all rows one length,
+        before and after, which suits pictures under varying light.
+    kernel : {"rbf", "linear"}
+    C : "auto" or float
+    gamma : "auto", "scale" or float
+        "auto" settings are chosen together, by cross-validation on the training data.
+    class_weight : dict or "balanced", optional
+        Multiplies C for each class.
+    max_iter : int
+        Most passes of dictionary learning, which uses up to 10,000 of the samples.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+    verbose : bool
+        Show a progress bar for dictionary learning.
+
+    Attributes
+    ----------
+    coder_ : ADL
+        The dictionary, which codes ``(X - mean_) @ projection_``.
+    mean_, projection_ : ndarray
+        ``projection_`` is None if the features are neither reduced nor whitened.
+    whiten_, C_, gamma_
+        The settings that were used.
+    classes_ : ndarray
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_nonzero_coefs: int | None = None,
+        alpha: float | None = None,
+        logdet_weight: float | str = "auto",
+        whiten: bool | str = "auto",
+        kernel: str = "rbf",
+        C: float | str = "auto",
+        gamma: float | str = "auto",
+        class_weight: dict | str | None = None,
+        max_iter: int = 15,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.alpha = alpha
+        self.logdet_weight = logdet_weight
+        self.whiten = whiten
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.class_weight = class_weight
+        self.max_iter = max_iter
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @single_threaded_blas()
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Choose the open settings, learn the dictionary, then fit the SVM on the codes."""
+        search, rng = Search(self.kernel, self.C, self.gamma), as_generator(self.random_state)
+        check_option(self.whiten, "whiten", ("auto", False, True, "unit"))
+        data = self._training_set(X, y, sample_weight)
+        n_atoms, limit = self._sizes(*data.X.shape)
+        coder = self._coder(n_atoms, rng)
+        options = [False, True, "unit"] if self.whiten == "auto" else [self.whiten]
+        choice = self._choose(data, coder, (n_atoms, limit), options, search, rng)
+
+        self.whiten_ = options[choice.view]
+        (preparation,) = preparations(data.X, [self.whiten_], limit, self.n_jobs)
+        self.mean_, self.projection_, self.row_length_ = preparation
+        features = preparation.apply(data.X, self.n_jobs)
+        sample = features[np.sort(rng.permutation(len(features))[:_MAX_LEARNING_ROWS])]
+        if self.logdet_weight == "auto":  # this heavy, W stays a nearly tight frame
+            energy = np.square(row_norms(sample)).sum() or 1.0
+            coder.logdet_weight = float(4 * energy * n_atoms / sample.shape[1] ** 2)
+        self.coder_ = coder.fit(sample)
+        self.n_iter_ = coder.n_iter_
+        codes = coder.transform(features)
+        if self.gamma == "scale":
+            choice = choice._replace(gamma=spread(codes, data.weights).scale_gamma)
+        self._fit_head(codes, data, search, choice)
+        return self
+
+    def _encode(self, X: np.ndarray) -> np.ndarray:
+        features = Preparation(self.mean_, self.projection_, self.row_length_).apply(X, self.n_jobs)
+        W = self.coder_.components_
+        threshold = check_threshold(self.coder_.n_nonzero_coefs, self.coder_.alpha, len(W))
+        return threshold_codes(features, W, threshold, sparse=False, n_jobs=self.n_jobs)
+
+    def _sizes(self, n_samples: int, n_features: int) -> tuple[int, int]:
+        """The number of atoms, and the most features that they are given."""
+        if self.n_components is None:
+            limit = min(n_features, max(n_samples, _MIN_ATOMS), _MAX_FEATURES)
+            n_atoms = max(2 * limit, _MIN_ATOMS)
+        else:
+            n_atoms = check_integer(self.n_components, "n_components")
+            limit = min(n_features, n_atoms)
+        check_memory((n_samples, n_atoms), np.float64, "The codes of the training set")
+        return n_atoms, limit
+
+    def _coder(self, n_atoms: int, rng: np.random.Generator) -> ADL:
+        k = self.n_nonzero_coefs
+        return ADL(
+            n_atoms,
+            n_nonzero_coefs=-(-7 * n_atoms // 8) if k is None and self.alpha is None else k,
+            alpha=self.alpha,
+            logdet_weight=self.logdet_weight,
+            max_iter=self.max_iter,
+            random_state=int(rng.integers(2**31)),
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
+
+    def _choose(
+        self,
+        data: TrainingSet,
+        coder: ADL,
+        sizes: tuple[int, int],
+        options: list,
+        search: Search,
+        rng: np.random.Generator,
+    ) -> Choice:
+        """Validate with a random tight frame, which ranks settings as a learned one would."""
+        n_atoms, limit = sizes
+        threshold = check_threshold(coder.n_nonzero_coefs, coder.alpha, n_atoms)
+        frame = orthonormalised(rng.standard_normal((n_atoms, limit)))
+
+        def views(rows: np.ndarray, n_train: int) -> Iterator[np.ndarray]:
+            X = data.X[rows]
+            for preparation in preparations(X[:n_train], options, limit, 1):
+                features = preparation.apply(X, 1).astype(np.float32, copy=False)
+                W = frame[:, : features.shape[1]] * (n_atoms / features.shape[1]) ** 0.5
+                yield threshold_codes(features, W, threshold, sparse=False, n_jobs=1)
+
+        scale_gamma = spread(data.X, data.weights).scale_gamma
+        return search.choose(
+            views, len(options), data.labels, data.weights, scale_gamma, rng, self.n_jobs
+        )

@@ -1,0 +1,148 @@
+"""An SVM on the codes of any transformer."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+
+from adl._base import Classifier
+from adl._core.thread_budget import single_threaded_blas
+from adl._validation import (
+    Seed,
+    as_generator,
+    as_matrix,
+    check_memory,
+    read_rows,
+    working_dtype,
+)
+from adl.classify.svm import spread
+from adl.classify.svm_search import Choice, Search
+from adl.classify.training_set import TrainingSet, training_set
+
+_BATCH_BYTES = 2**27
+
+
+class CodeSVM(Classifier):
+    """What the classifiers that put an SVM on codes share. Subclasses write ``_encode``."""
+
+    class_weight: dict | str | None
+    n_jobs: int | None
+
+    def _encode(self, X: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def _training_set(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
+    ) -> TrainingSet:
+        X = as_matrix(self._check_input(X, reset=True))
+        labels = self._encode_labels(y, len(X))
+        data = training_set(X, labels, self.classes_, sample_weight, self.class_weight)
+        self.classes_ = data.classes
+        return data
+
+    def _fit_head(
+        self, codes: np.ndarray, data: TrainingSet, search: Search, choice: Choice
+    ) -> None:
+        head = search.head(choice, spread(codes, data.weights).variance)
+        self.svm_ = head.fit(codes, data.labels, data.weights, self.n_jobs)
+        self.C_, self.gamma_ = head.C, head.gamma
+
+    def _class_scores(self, X: np.ndarray) -> np.ndarray:
+        size = max(1, _BATCH_BYTES // (8 * max(X.shape[1], len(self.svm_.centre_))))
+        batches = (
+            read_rows(X, slice(start, start + size), working_dtype(X))
+            for start in range(0, len(X), size)
+        )
+        return np.vstack([self.svm_.class_scores(self._encode(x), self.n_jobs) for x in batches])
+
+
+def _dense(codes: Any) -> np.ndarray:
+    if scipy.sparse.issparse(codes):
+        check_memory(codes.shape, codes.dtype, "The dense codes")
+        codes = codes.toarray()
+    return as_matrix(codes, "The coder's output")
+
+
+class SparseCodeClassifier(CodeSVM):
+    """A support vector machine on the codes of a transformer: KSVD-SVM, FDDL-SVM and the like.
+
+    With the same ``C`` and ``gamma`` it solves the problem that ``sklearn.svm.SVC`` does.
+
+    Parameters
+    ----------
+    coder : transformer or "passthrough"
+        Cloned and fitted on the distinct training rows and their labels. Wrap one that is already
+        fitted in ``sklearn.frozen.FrozenEstimator``. If its ``random_state`` or ``n_jobs`` is None,
+        it takes this classifier's.
+    kernel : {"rbf", "linear"}
+    C : "auto" or float
+    gamma : "auto", "scale" or float
+        "auto" settings are chosen by cross-validation on the training codes.
+    class_weight : dict or "balanced", optional
+        Multiplies C for each class.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+
+    Attributes
+    ----------
+    coder_ : the fitted transformer
+    C_, gamma_ : float
+        The settings that were used.
+    classes_ : ndarray
+    """
+
+    def __init__(
+        self,
+        coder: Any,
+        *,
+        kernel: str = "rbf",
+        C: float | str = "auto",
+        gamma: float | str = "auto",
+        class_weight: dict | str | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.coder = coder
+        self.kernel = kernel
+        self.C = C
+        self.gamma = gamma
+        self.class_weight = class_weight
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @single_threaded_blas()
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit the coder, then the SVM on its codes."""
+        search, rng = Search(self.kernel, self.C, self.gamma), as_generator(self.random_state)
+        data = self._training_set(X, y, sample_weight)
+        if isinstance(self.coder, str) and self.coder == "passthrough":
+            self.coder_, codes = None, data.X
+        elif hasattr(self.coder, "fit") and hasattr(self.coder, "transform"):
+            self.coder_ = clone(self.coder)
+            inherited = {"random_state": int(rng.integers(2**31)), "n_jobs": self.n_jobs}
+            for name, value in inherited.items():
+                if self.coder_.get_params().get(name, 0) is None:
+                    self.coder_.set_params(**{name: value})
+            self.coder_.fit(data.X, data.classes[data.labels])
+            codes = self._encode(data.X)
+        else:
+            raise ValueError(f'coder must be a transformer or "passthrough", not {self.coder!r}.')
+
+        scale_gamma = spread(codes, data.weights).scale_gamma
+        choice = search.choose(
+            lambda rows, _: [codes[rows]],
+            1,
+            data.labels,
+            data.weights,
+            scale_gamma,
+            rng,
+            self.n_jobs,
+        )
+        self._fit_head(codes, data, search, choice)
+        return self
+
+    def _encode(self, X: np.ndarray) -> np.ndarray:
+        return X if self.coder_ is None else _dense(self.coder_.transform(X))

@@ -1,0 +1,130 @@
+"""Choosing features, C and gamma by cross-validation on a sample of the training set."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from adl._core.threads import map_tasks
+from adl._validation import check_auto_or_number, check_option
+from adl.classify.svm import SVMHead, class_starts, spread
+from adl.classify.svm_kernel import Points, rbf_from_exponents, standardised
+from adl.classify.svm_solver import PairSolver, count_votes, pair_leads
+
+# views(rows, n_train) yields each candidate's features of the rows, fitted on the first n_train.
+Views = Callable[[np.ndarray, int], Iterable[np.ndarray]]
+
+_MAX_ROWS = 2400
+_MAX_CLASSES = 100
+_FOLDS = 4
+_GAMMAS = (0.25, 1.0, 4.0)  # over the features' total variance
+_RBF_CS = (1.0, 8.0, 64.0)
+_LINEAR_CS = (4.0, 0.25, 1.0, 16.0, 64.0)  # over the features' total variance
+_TOLERANCE, _ROUNDS = 2e-2, 5  # validation needs only a rough solution
+
+
+class Choice(NamedTuple):
+    view: int
+    gamma: float  # times the variance
+    C: float  # for the linear kernel, times the variance
+
+
+class Search:
+    """The user's SVM settings, of which "auto" ones are open."""
+
+    def __init__(self, kernel: str, C: float | str, gamma: float | str) -> None:
+        check_option(kernel, "kernel", ("rbf", "linear"))
+        self.kernel, self.rbf = kernel, kernel == "rbf"
+        self.C = check_auto_or_number(C, "C", positive=True)
+        self.gamma_is_scale = isinstance(gamma, str) and gamma == "scale"
+        self.gamma = check_auto_or_number(
+            "auto" if self.gamma_is_scale else gamma, "gamma", positive=True
+        )
+
+    def choose(
+        self,
+        views: Views,
+        n_views: int,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        scale_gamma: float,
+        rng: np.random.Generator,
+        n_jobs: int | None,
+    ) -> Choice:
+        """The first candidate is SVC's default. Another must beat it by 1.5 standard errors."""
+        gammas = [scale_gamma]
+        if self.rbf and self.gamma is None and not self.gamma_is_scale:
+            gammas += [gamma for gamma in _GAMMAS if not 0.6 < gamma / scale_gamma < 1.6]
+        Cs = (self.C,) if self.C else _RBF_CS if self.rbf else _LINEAR_CS
+        choices = [Choice(*values) for values in product(range(n_views), gammas, Cs)]
+        splits = _splits(labels, rng) if len(choices) > 1 else []
+        if not splits:
+            return choices[0]
+
+        def hits(split: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+            train, test = split
+            classes, sorted_labels = np.unique(labels[train], return_inverse=True)
+            predictions = [
+                prediction
+                for features in views(np.concatenate(split), len(train))
+                for prediction in self._predict(features, sorted_labels, weights[train], gammas, Cs)
+            ]
+            return (classes[np.array(predictions)] == labels[test]) * weights[test]
+
+        scores = np.hstack(map_tasks(hits, splits, n_jobs))
+        gains = scores - scores[0]
+        merit = gains.mean(axis=1) - 1.5 * gains.std(axis=1) / gains.shape[1] ** 0.5
+        return choices[int(merit.round(12).argmax())]
+
+    def head(self, choice: Choice, variance: float) -> SVMHead:
+        """The unfitted SVM for features of this total variance."""
+        return SVMHead(self.kernel, *self._absolute(choice.C, choice.gamma, variance))
+
+    def _absolute(self, C: float, gamma: float, variance: float) -> tuple[float, float]:
+        return self.C or (C if self.rbf else C / variance), self.gamma or gamma / variance
+
+    def _predict(
+        self,
+        features: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        gammas: list[float],
+        Cs: tuple[float, ...],
+    ) -> Iterator[np.ndarray]:
+        """For each setting, train on the labelled rows and predict the rest."""
+        n, starts = len(labels), class_starts(labels)
+        centre, variance, _ = spread(features[:n], weights)
+        points = Points(standardised(features, centre, variance**-0.5, np.float32), self.rbf)
+        similarity = points.similarity(slice(None), points, slice(n))
+        for gamma in gammas:
+            sharpness = 2 * variance * self._absolute(1, gamma, variance)[1]
+            K = rbf_from_exponents(similarity * sharpness) if self.rbf else similarity
+
+            def gram(
+                rows: slice | np.ndarray, columns: slice | np.ndarray, K: np.ndarray = K
+            ) -> np.ndarray:
+                return np.ascontiguousarray(K[rows][:, columns])
+
+            solver, slack_from, predicted = PairSolver(gram, 0, starts, 1), np.inf, labels
+            for C in Cs:
+                bound = self._absolute(C, gamma, variance)[0] * (1 if self.rbf else variance)
+                if bound < slack_from:  # else no multiplier was at its bound, and nothing changes
+                    alphas, biases, _ = solver.solve(bound * weights, _TOLERANCE, _ROUNDS)
+                    slack = (alphas.max(axis=1) < bound * weights).all()
+                    slack_from = bound if slack else np.inf
+                    leads = pair_leads(K[n:], starts, alphas.astype(np.float32), biases)
+                    predicted = count_votes(leads).argmax(axis=1)
+                yield predicted
+
+
+def _splits(labels: np.ndarray, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Stratified (train, test) rows, sorted by class. A class of one row is never held out."""
+    sizes, starts = np.bincount(labels), class_starts(labels)
+    order = np.lexsort((rng.random(len(labels)), labels))
+    rank = np.arange(len(labels)) - starts[labels[order]]
+    sizes[rng.permutation(len(sizes))[_MAX_CLASSES:]] = 0
+    quota = np.minimum(sizes, np.maximum(sizes * _MAX_ROWS // sizes.sum(), _FOLDS))
+    rows = order[rank < quota[labels[order]]]
+    folds = np.where(sizes[labels[rows]] > 1, np.arange(len(rows)) % _FOLDS, -1)
+    return [(rows[folds != fold], rows[folds == fold]) for fold in range(_FOLDS) if fold in folds]

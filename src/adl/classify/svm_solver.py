@@ -1,0 +1,148 @@
+"""One-against-one SVM training in bounded memory, and voting. Rows are sorted by class."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from adl._core import kernels
+from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._validation import check_memory
+from adl.classify.svm_kernel import Rows
+
+Gram = Callable[[Rows, Rows], np.ndarray]  # a float32 block of the kernel matrix
+
+_SMALL_CLASS = 1536  # two such classes are solved with their whole kernel at hand
+_STRIP = 2**21  # kernel entries between one class and a run of others
+_WORKING_SET = 1024
+_BUDGET = 3e8  # steps times variables in one native call: about half a second
+
+
+class Duals(NamedTuple):
+    alphas: np.ndarray  # [i, c]: row i's multiplier in its class's problem against class c
+    biases: np.ndarray  # [a, b]: added to a's lead over b
+    converged: bool
+
+
+class PairSolver:
+    """Solves every pair of classes; class c has the rows starts[c] to starts[c + 1]."""
+
+    def __init__(self, gram: Gram, entry_cost: int, starts: np.ndarray, n_jobs: int | None) -> None:
+        self.gram, self.entry_cost, self.starts, self.n_jobs = gram, entry_cost, starts, n_jobs
+        self.classes = [slice(*ends) for ends in pairwise(starts.tolist())]
+        sizes = np.diff(starts)
+        self.small = sizes <= _SMALL_CLASS
+        self.offsets = np.append(0, np.cumsum(self.small * sizes**2))
+        self.within = np.empty(self.offsets[-1], np.float32)
+        # Handing out tasks this small would cost more than they do.
+        if int(starts[-1]) ** 2 * (entry_cost + 200) < 5e7:
+            self.n_jobs = 1
+        for_each(self._fill_within, np.flatnonzero(self.small).tolist(), self.n_jobs)
+
+    def solve(self, bounds: np.ndarray, tolerance: float, max_rounds: int) -> Duals:
+        """``bounds`` is each row's C. A hard pair is given up after ``max_rounds`` native calls."""
+        shape = len(bounds), len(self.classes)
+        check_memory(shape, np.float64, "The SVM's multipliers")
+        alphas, biases = np.zeros(shape), np.zeros((shape[1], shape[1]))
+
+        def solve_run(run: tuple[int, int, int]) -> bool:
+            a, b, end = run
+            converged = True
+            while b < end:
+                if self.small[a] and self.small[b]:
+                    between = self.gram(self.classes[a], slice(self.starts[b], self.starts[end]))
+                    b = kernels.smo.solve_pairs(
+                        a, b, end, self.starts, self.within, self.offsets, between,
+                        bounds, tolerance, _BUDGET * min(max_rounds / 100, 1), alphas, biases,
+                    )  # fmt: skip
+                if b < end:
+                    rows = np.r_[self.classes[a], self.classes[b]]
+                    first = rows < self.starts[a + 1]
+                    alphas[rows, np.where(first, b, a)], biases[a, b], done = self._decompose(
+                        rows, np.where(first, 1.0, -1.0), bounds[rows], tolerance, max_rounds
+                    )
+                    converged &= done
+                    b += 1
+            return converged
+
+        converged = all(map_tasks(solve_run, list(self._runs()), self.n_jobs))
+        return Duals(alphas, biases - biases.T, converged)
+
+    def _fill_within(self, c: int) -> None:
+        block = self.gram(self.classes[c], self.classes[c])
+        self.within[self.offsets[c] : self.offsets[c + 1]] = block.ravel()
+
+    def _runs(self) -> Iterator[tuple[int, int, int]]:
+        """(a, begin, end): a small class against a run of small ones, or a single pair."""
+        starts, small, n_classes = self.starts.tolist(), self.small.tolist(), len(self.classes)
+        for a in range(n_classes - 1):
+            width = _STRIP // (starts[a + 1] - starts[a])
+            begin = a + 1
+            for end in range(a + 2, n_classes + 1):
+                joins = end < n_classes and small[a] and small[begin] and small[end]
+                if not joins or starts[end + 1] - starts[begin] > width:
+                    yield a, begin, end
+                    begin = end
+
+    def _decompose(
+        self, rows: np.ndarray, y: np.ndarray, bounds: np.ndarray, tolerance: float, max_rounds: int
+    ) -> tuple[np.ndarray, float, bool]:
+        """Solve one pair by working sets, computing only the kernel rows of variables that move."""
+        low, high = np.minimum(y * bounds, 0), np.maximum(y * bounds, 0)
+        beta, gradient = np.zeros(len(y)), y.copy()
+        working = np.empty(0, np.intp)
+        for _ in range(max_rounds):
+            rising = np.where(beta < high, gradient, -np.inf)
+            falling = np.where(beta > low, gradient, np.inf)
+            gap, bias = rising.max() - falling.min(), (rising.max() + falling.min()) / 2
+            if gap <= tolerance:
+                break
+            free = working[(beta[working] > low[working]) & (beta[working] < high[working])]
+            working = _working_set(rising, falling, free)
+            moved = beta[working]
+            kernels.smo.improve(
+                self.gram(rows[working], rows[working]), low[working], high[working],
+                gradient[working], moved, max(gap / 10, tolerance / 2), _BUDGET / 10,
+            )  # fmt: skip
+            change = moved - beta[working]
+            beta[working] = moved
+            gradient -= self._product(rows, rows[working[change != 0]], change[change != 0])
+        return np.abs(beta), bias, gap <= tolerance
+
+    def _product(self, rows: np.ndarray, columns: np.ndarray, vector: np.ndarray) -> np.ndarray:
+        def part(chunk: slice) -> np.ndarray:
+            wanted: Rows = rows[chunk]
+            first, last = rows[chunk.start], rows[chunk.stop - 1]
+            if last - first + 1 == chunk.stop - chunk.start:  # a slice needs no copy
+                wanted = slice(first, last + 1)
+            return np.einsum("ij,j->i", self.gram(wanted, columns), vector)
+
+        chunks = row_chunks(len(rows), len(columns) * self.entry_cost, 8 * len(columns) + 1, 512)
+        return np.concatenate(map_tasks(part, chunks, self.n_jobs))
+
+
+def _working_set(rising: np.ndarray, falling: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """The worst violators on each side, with free variables of the last set against zigzags."""
+    if len(rising) <= 2 * _WORKING_SET:
+        return np.arange(len(rising))
+    free = free[:_WORKING_SET]
+    count = max((_WORKING_SET - len(free)) // 2, _WORKING_SET // 4)
+    up, down = np.argpartition(-rising, count)[:count], np.argpartition(falling, count)[:count]
+    return np.unique(np.concatenate([free, up, down]))
+
+
+def pair_leads(
+    K: np.ndarray, starts: np.ndarray, alphas: np.ndarray, biases: np.ndarray
+) -> np.ndarray:
+    """[i, a, b]: how far sample i favours class a over b, given its kernel with the support."""
+    support = np.empty((len(K), *biases.shape), K.dtype)
+    for c, (start, stop) in enumerate(pairwise(starts.tolist())):
+        np.matmul(K[:, start:stop], alphas[start:stop], out=support[:, c])
+    leads = support - support.transpose(0, 2, 1)
+    leads += biases
+    return leads
+
+
+def count_votes(leads: np.ndarray) -> np.ndarray:
+    return np.count_nonzero(leads > 0, axis=2)

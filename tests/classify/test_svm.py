@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits, make_classification
+from sklearn.decomposition import PCA
+from sklearn.frozen import FrozenEstimator
+from sklearn.svm import SVC
+
+from adl import SparseCodeClassifier
+from adl.classify import svm_solver
+
+
+def head(**options):
+    return SparseCodeClassifier("passthrough", random_state=0, **options)
+
+
+def problem(n_samples, n_classes, seed=0):
+    return make_classification(
+        n_samples, 8, n_informative=6, n_classes=n_classes, flip_y=0.1, random_state=seed
+    )
+
+
+def assert_matches_svc(X, y, sample_weight=None, **options):
+    ours = head(**options).fit(X, y, sample_weight)
+    theirs = SVC(tol=1e-6, **options).fit(X, y, sample_weight)
+    probes = X[::-1] * 0.7 + X * 0.3
+    close = np.isclose(ours.decision_function(probes), theirs.decision_function(probes), atol=0.02)
+    assert close.mean() > 0.9  # tied votes are scored differently
+    assert np.mean(ours.predict(probes) == theirs.predict(probes)) > 0.98
+
+
+@given(
+    st.integers(0, 1000),
+    st.integers(2, 5),
+    st.sampled_from(["rbf", "linear"]),
+    st.sampled_from([0.3, 5.0]),
+    st.sampled_from([np.float32, np.float64]),
+    st.sampled_from([0, 1000]),
+)
+def test_matches_svc(seed, n_classes, kernel, C, dtype, offset):
+    X, y = problem(150, n_classes, seed)
+    X = (X + offset * (kernel == "rbf")).astype(dtype)
+    weights = np.random.default_rng(seed).uniform(0.5, 2, len(y))
+    assert_matches_svc(X, y, weights, kernel=kernel, C=C, gamma=0.1, class_weight={0: 3})
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_working_sets_match_svc(monkeypatch, kernel, n_classes):
+    monkeypatch.setattr(svm_solver, "_SMALL_CLASS", 200)
+    monkeypatch.setattr(svm_solver, "_WORKING_SET", 64)
+    assert_matches_svc(*problem(600, n_classes), kernel=kernel, C=2.0, gamma="scale")
+
+
+def test_pairs_over_budget_are_finished(monkeypatch):
+    monkeypatch.setattr(svm_solver, "_BUDGET", 2e4)
+    monkeypatch.setattr(svm_solver, "_STRIP", 10_000)
+    assert_matches_svc(*problem(400, 5), C=10.0, gamma=0.2, class_weight="balanced")
+
+
+def test_far_apart_clusters_keep_their_detail():
+    X, y = problem(300, 2)
+    X[::2] += 1e4
+    assert_matches_svc(X, y, C=1.0, gamma=0.3)
+
+
+def test_same_predictions_on_digits():
+    X, y = load_digits(return_X_y=True)
+    ours, theirs = (model(C=1.0, gamma="scale").fit(X[:900], y[:900]) for model in (head, SVC))
+    assert_array_equal(ours.predict(X[900:]), theirs.predict(X[900:]))
+
+
+def test_search_finds_a_narrow_kernel(rng):
+    X = rng.uniform(0, 3, (1200, 2))
+    y = X.astype(int).sum(axis=1) % 2
+    searched, plain = (model.fit(X[:800], y[:800]) for model in (head(), SVC()))
+    assert searched.score(X[800:], y[800:]) > max(0.93, plain.score(X[800:], y[800:]))
+
+
+def test_classes_of_one_sample(rng):
+    X = rng.standard_normal((7, 3))
+    assert_array_equal(head().fit(X, np.arange(7)).predict(X), np.arange(7))
+
+
+def test_a_fitted_coder_is_kept():
+    X, y = problem(100, 2)
+    pca = PCA(3).fit(X[:20])
+    model = SparseCodeClassifier(FrozenEstimator(pca), C=1.0, gamma=0.5).fit(X, y)
+    expected = head(C=1.0, gamma=0.5).fit(pca.transform(X), y).decision_function(pca.transform(X))
+    assert_allclose(model.decision_function(X), expected)
