@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from adl.coding.bayesian import bayesian_pursuit as bayesian_pursuit
     from adl.coding.lasso import lasso as lasso
     from adl.coding.omp import omp as omp
+    from adl.coding.sparse_coder import SparseCoder as SparseCoder
+    from adl.synthesis.bayesian import BayesianKSVD as BayesianKSVD
+    from adl.synthesis.ksvd import KSVD as KSVD
+    from adl.synthesis.minibatch import MiniBatchKSVD as MiniBatchKSVD
 
 # Names load on first use, so that a program pays only for what it calls.
 _HOMES = {
@@ -23,6 +27,10 @@ _HOMES = {
     "bayesian_pursuit": "coding.bayesian",
     "lasso": "coding.lasso",
     "omp": "coding.omp",
+    "SparseCoder": "coding.sparse_coder",
+    "BayesianKSVD": "synthesis.bayesian",
+    "KSVD": "synthesis.ksvd",
+    "MiniBatchKSVD": "synthesis.minibatch",
 }
 _SUBMODULES = ("datasets", "image", "metrics", "plot")
 

@@ -4,19 +4,21 @@
 from libc.math cimport sqrt
 from libc.string cimport memset
 
-from adl._core.blas cimport axpy
+from adl._core.blas cimport axpy, dot
 from adl._core.dictionary cimport (
-    Dictionary, aligned, block_rows, correlations, describe, length, overlaps, subtract_overlaps,
-    synthesise,
+    Dictionary, aligned, block_rows, correlations, describe, length, observe, overlaps,
+    subtract_overlaps, synthesise,
 )
 from adl._core.gains cimport best_gain
 from adl._core.peaks cimport highest, mark_peaks, row_stride
 from adl._core.screening cimport Screen, screened_atom, start_screen
 from adl._core.support cimport (
-    Support, append, least_pivot, list_size, move, place_support, solve, support_work_size,
-    write_code,
+    Support, append, fresh_given, least_pivot, list_size, move, place_support, solve,
+    support_work_size, write_code,
 )
-from adl._core.vector cimport epsilon, largest, real
+from adl._core.vector cimport (
+    Vec, broadcast, epsilon, lane_sum, lanes, largest, load, magnitude, real,
+)
 
 
 cdef inline Py_ssize_t omp_work_size(
@@ -34,16 +36,40 @@ cdef inline real* admit(
 
     Returns the new direction as `append` does, or NULL if the atom offers only rounding error.
     """
-    cdef Py_ssize_t j
-    cdef real bulk = 0, pivot = squared_length - solve[real](s)
-    for j in range(s.size):
-        bulk += abs(s.coefs[j] * s.given[j])
-    if not pivot > least_pivot(squared_length):
+    cdef Py_ssize_t j = 0
+    cdef real pivot = squared_length - solve[real](s)
+    cdef Vec[real] bulks = broadcast(<real>0), weights = bulks
+    while j < s.size:  # the sizes of the terms that cancel in the correlation and in the pivot
+        bulks = bulks + magnitude(load(s.coefs + j) * load(s.given + j))
+        weights = weights + load(s.solved + j) * load(s.solved + j)
+        j += lanes(s.coefs)
+    cdef real bulk = lane_sum(bulks)
+    if not pivot > least_pivot(<real>(squared_length * (1 + lane_sum(weights) / 4))):
         return NULL
     if not abs(correlation) > 4 * epsilon(s.coefs) * (norm * sqrt(squared_length) + bulk):
         return NULL
     move(s, <real>(correlation / pivot))
     return append(s, atom, <real>(correlation / pivot), pivot)
+
+
+cdef inline void refine(
+    Dictionary[real]* D, Support[real]* s, const real* x, const unsigned char* observed,
+    double norm, real* signal,
+) noexcept nogil:
+    """Large coefficients cancel each other and lose digits; the true residual restores them."""
+    cdef Py_ssize_t _, j, d = D.n_features
+    cdef real* given
+    if not s.size or length(s.coefs, s.size) <= 3 * norm:
+        return
+    for _ in range(2):
+        synthesise(D, s, <const real*>s.coefs, signal)
+        axpy(<real>-1, x, signal, d)
+        observe(<const real*>signal, observed, d, signal)
+        given = fresh_given[real](s)
+        for j in range(s.size):
+            given[j] = dot(D.atoms + s.atoms[j] * d, signal, d)
+        solve[real](s)
+        move(s, <real>1)
 
 
 cdef inline void pursue(
@@ -127,6 +153,7 @@ cdef inline Py_ssize_t batch_omp(
         if norm > bound:
             pursue(&D, X + i * n_features, norm, initial, limit, bound, least_squares, &s, &screen,
                    zeros, signal)
+            refine(&D, &s, X + i * n_features, NULL, norm, signal)
         counts[i] = write_code(&s, values + total, indices + total)
         if counts[i] < 0:
             return -1

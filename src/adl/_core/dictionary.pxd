@@ -1,7 +1,7 @@
 # Products with a synthesis dictionary, through its Gram matrix if it has one.
 
 from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.string cimport memmove, memset
 
 from adl._core.blas cimport axpy, correlate, dot, gemm, gemv
 from adl._core.peaks cimport block_count, block_size, block_vectors, mark_peaks, row_stride
@@ -70,6 +70,20 @@ cdef inline double length(const real* x, Py_ssize_t n) noexcept nogil:
     for i in range(n):
         total += (x[i] / peak) * (x[i] / peak)
     return peak * sqrt(total)
+
+
+cdef inline void observe(
+    const real* x, const unsigned char* observed, Py_ssize_t n, real* out
+) noexcept nogil:
+    """Copy x, with zeros for the entries that are not observed."""
+    cdef Py_ssize_t i
+    cdef real entry
+    if not observed:
+        memmove(out, x, n * sizeof(real))
+        return
+    for i in range(n):
+        entry = x[i]
+        out[i] = entry if observed[i] else 0
 
 
 cdef inline Py_ssize_t block_rows(

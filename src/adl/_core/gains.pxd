@@ -17,6 +17,8 @@ cdef inline Py_ssize_t best_gain(
     cdef Vec[real] overlap, c, n, gain, peak
     cdef Vec[real] unit = broadcast(<real>min(1 / norm, largest(gains)))
     cdef Vec[real] least = broadcast(<real>(32 * epsilon(gains)))
+    # Shrinking loses digits of n; damping keeps that from favouring nearly dependent atoms.
+    cdef Vec[real] damping = broadcast(<real>(1024 * epsilon(gains) if shrink else 0))
     for block in range(block_count(gains, n_atoms)):
         peak = broadcast(<real>0)
         for v in range(block_vectors(gains)):
@@ -27,7 +29,7 @@ cdef inline Py_ssize_t best_gain(
             store(correlations + at, c)
             store(distances + at, n)
             c = c * unit
-            gain = keep(n > least, c * c / (n + least))  # so that rounding never favours a tiny n
+            gain = keep(n > least, c * c / (n + damping))
             store(gains + at, gain)
             peak = maximum(peak, gain)
         store(peaks + block * width, peak)

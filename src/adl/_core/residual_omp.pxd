@@ -2,11 +2,11 @@
 # huge dictionaries, and for few signals. A block of signals advances in step, so that one GEMM
 # correlates all their new directions with the atoms. Atoms have length one or zero.
 
-from libc.string cimport memcpy, memmove, memset
+from libc.string cimport memcpy, memset
 
-from adl._core.batch_omp cimport admit
+from adl._core.batch_omp cimport admit, refine
 from adl._core.blas cimport axpy, correlate, dot
-from adl._core.dictionary cimport Dictionary, aligned, describe, length, synthesise
+from adl._core.dictionary cimport Dictionary, aligned, describe, length, observe, synthesise
 from adl._core.gains cimport best_gain
 from adl._core.peaks cimport row_stride
 from adl._core.support cimport (
@@ -46,20 +46,6 @@ cdef inline Py_ssize_t residual_omp_work_size(
 ) noexcept nogil:
     return 16 + row_stride(n_atoms) + (rows_in_step(n_rows, n_atoms, n_features, limit)
                                        * signal_work_size(n_atoms, n_features, limit))
-
-
-cdef inline void observe(
-    const real* x, const unsigned char* observed, Py_ssize_t n, real* out
-) noexcept nogil:
-    """Copy x, with zeros for the entries that are not observed."""
-    cdef Py_ssize_t i
-    cdef real entry
-    if not observed:
-        memmove(out, x, n * sizeof(real))
-        return
-    for i in range(n):
-        entry = x[i]
-        out[i] = entry if observed[i] else 0
 
 
 cdef inline bint extend(
@@ -170,7 +156,9 @@ cdef inline Py_ssize_t residual_omp(
         pursue_in_step(&D, &pursuits[0], n, limit, bound, least_squares, directions, products,
                        peaks)
         for i in range(n):
-            counts[first + i] = write_code(&pursuits[i].support, values + total, indices + total)
+            p = pursuits + i
+            refine(&D, &p.support, X + (first + i) * d, p.observed, p.norm, p.residual)
+            counts[first + i] = write_code(&p.support, values + total, indices + total)
             if counts[first + i] < 0:
                 return -1
             total += counts[first + i]

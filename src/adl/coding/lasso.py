@@ -17,7 +17,7 @@ def _coder(
     gram: np.ndarray | None,
     shape: tuple[int, ...],
     dtype: np.dtype,
-    alpha: float,
+    alpha: float | None,
     positive: bool,
 ) -> ChunkCoder:
     alpha, limit = min(check_number(alpha, "alpha"), float(np.finfo(dtype).max)), min(shape)
@@ -30,7 +30,7 @@ def _coder(
 
 
 def lasso_coder(
-    X: np.ndarray, D: Dictionary, alpha: float, positive: bool, n_jobs: int | None
+    X: np.ndarray, D: Dictionary, alpha: float | None, positive: bool, n_jobs: int | None
 ) -> ChunkCoder:
     """The coder of rows that ``as_rows`` has passed."""
     D.check_products()

@@ -19,6 +19,8 @@ from adl.coding.analysis import raise_not_finite
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary
 
+SELECTIONS = ("omp", "ols")
+
 
 class Pursuit(NamedTuple):
     """Add atoms until there are ``limit``, or the residual's norm is within ``bound``."""
@@ -32,7 +34,7 @@ def check_pursuit(
     n_nonzero_coefs: int | None, max_residual: float | None, selection: str, shape: tuple[int, ...]
 ) -> Pursuit:
     """``shape`` is the dictionary's. With neither limit given, take a tenth of the features."""
-    check_option(selection, "selection", ("omp", "ols"))
+    check_option(selection, "selection", SELECTIONS)
     n_atoms, n_features = shape
     bound = 0.0 if max_residual is None else check_number(max_residual, "max_residual")
     if n_nonzero_coefs is not None:

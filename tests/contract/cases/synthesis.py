@@ -1,7 +1,7 @@
 import numpy as np
 
 import adl
-from tests.contract import Coder
+from tests.contract import Coder, Model
 
 
 def masked_omp(X, D, unit, **options):
@@ -17,4 +17,22 @@ CODERS = [
     Coder("basis pursuit", lambda X, D, unit, **o: adl.basis_pursuit(X, D, **o)),
     Coder("bounded", lambda X, D, unit, **o: adl.basis_pursuit(X, D, max_residual=unit, **o)),
     Coder("bayesian", lambda X, D, unit, **o: adl.bayesian_pursuit(X, D, noise_std=unit / 3, **o)),
+]
+
+ATOMS = np.random.default_rng(0).standard_normal((24, 16))
+CODERS.append(
+    Coder(
+        "SparseCoder",
+        lambda X, D, unit, **o: adl.SparseCoder(D, sparse_output=True, **o).transform(X),
+    )
+)
+
+ESTIMATORS = [
+    Model("KSVD", lambda unit: adl.KSVD(6, max_iter=5)),
+    Model("exact", lambda unit: adl.KSVD(6, max_residual=unit, update="exact", max_iter=3)),
+    Model("K-means", lambda unit: adl.KSVD(4, fixed_coefficient=True, max_iter=5)),
+    Model("BayesianKSVD", lambda unit: adl.BayesianKSVD(6, max_residual=unit, max_iter=5)),
+    Model("MiniBatchKSVD", lambda unit: adl.MiniBatchKSVD(6, max_residual=unit, max_iter=2)),
+    # scikit-learn's checks vary the number of features; test_sparse_coder.py runs them
+    Model("SparseCoder", lambda unit: adl.SparseCoder(ATOMS, alpha=unit), excused_checks=None),
 ]

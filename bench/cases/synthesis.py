@@ -1,0 +1,173 @@
+"""Synthesis coding and learning."""
+
+from functools import cache, partial
+
+import imageio.v3 as iio
+import numpy as np
+from scipy.optimize import linprog
+from sklearn.feature_extraction.image import extract_patches_2d
+
+import adl
+from adl._core.thread_budget import thread_count
+from bench.harness import SelfTimed, Trial, data_path
+from bench.spams_peer import time_spams
+from tests.reference.planted import unit_atoms
+
+
+def spams(function, *arrays, **options):
+    return SelfTimed(lambda: time_spams(function, *arrays, threads=thread_count(None), **options))
+
+
+@cache
+def barbara(n_patches=40_000):
+    """Random 8x8 patches, less their means, in 0...1."""
+    image = iio.imread(data_path("images/barbara.png")) / 255
+    X = extract_patches_2d(image, (8, 8), max_patches=n_patches, random_state=0).reshape(-1, 64)
+    return X - X.mean(axis=1, keepdims=True)
+
+
+@cache
+def patch_atoms():
+    return adl.KSVD(256, n_nonzero_coefs=8, max_iter=5, random_state=0).fit(barbara()).components_
+
+
+def rms_residual(X, D, codes):
+    return np.sqrt(np.mean((X - codes @ D) ** 2, dtype=float))
+
+
+def random_omp(n_samples, n_features, n_atoms, k, dtype, selection):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_samples, n_features), dtype)
+    D = unit_atoms(rng, n_atoms, n_features).astype(dtype)
+    return Trial(
+        ours=lambda: adl.omp(X, D, n_nonzero_coefs=k, selection=selection),
+        peers={"spams.omp": spams("omp", X, D, L=k)},
+        floor=lambda: (X @ D.T, D @ D.T),
+        quality=partial(rms_residual, X, D),
+        quality_name="residual",
+    )
+
+
+def patch_omp(dtype):
+    X, D = barbara().astype(dtype), patch_atoms().astype(dtype)
+    return Trial(
+        ours=lambda: adl.omp(X, D, n_nonzero_coefs=8),
+        peers={"spams.omp": spams("omp", X, D, L=8)},
+        quality=partial(rms_residual, X, D),
+        quality_name="residual",
+    )
+
+
+def bounded_omp(dtype):
+    X, D, bound = barbara().astype(dtype), patch_atoms().astype(dtype), 8 * 5 / 255
+    return Trial(
+        ours=lambda: adl.omp(X, D, max_residual=bound),
+        peers={"spams.omp": spams("omp", X, D, eps=bound**2)},
+        quality=lambda codes: codes.nnz / len(X),
+        quality_name="non-zeros",
+    )
+
+
+def masked_omp(dtype):
+    X, D = barbara()[:10_000].astype(dtype), patch_atoms().astype(dtype)
+    mask = np.random.default_rng(0).random(X.shape) < 0.5
+    return Trial(
+        ours=lambda: adl.omp(X, D, n_nonzero_coefs=8, mask=mask),
+        peers={"spams.ompMask": spams("ompMask", X, D, mask, L=8)},
+        quality=lambda codes: np.sqrt(np.mean((X - codes @ D)[mask] ** 2)),
+        quality_name="observed residual",
+    )
+
+
+def lasso(alpha, dtype):
+    X, D = barbara()[:10_000], patch_atoms().astype(dtype)
+    X = (X / np.linalg.norm(X, axis=1, keepdims=True)).astype(dtype)
+
+    def objective(codes):
+        codes = codes.astype(float)
+        return np.sum((X - codes @ D) ** 2) / 2 + alpha * abs(codes).sum()
+
+    return Trial(
+        ours=lambda: adl.lasso(X, D, alpha=alpha),
+        peers={"spams.lasso": spams("lasso", X, D, lambda1=alpha)},
+        quality=objective,
+        quality_name="objective",
+    )
+
+
+def basis_pursuit():
+    X, D = barbara()[:50], patch_atoms()
+
+    def linear_programs():
+        costs, matrix = np.ones(2 * len(D)), np.hstack([D.T, -D.T])
+        return np.array([linprog(costs, A_eq=matrix, b_eq=x).x for x in X])
+
+    return Trial(
+        ours=lambda: adl.basis_pursuit(X, D),
+        peers={"scipy linprog": linear_programs},
+        quality=lambda codes: abs(codes).sum(),
+        quality_name="l1 norm",
+    )
+
+
+def learning(ours, peers):
+    """Each contender returns atoms, judged by OMP's error in grey levels."""
+    X = barbara()
+    return Trial(
+        ours=lambda: ours.fit(X).components_,
+        peers=peers,
+        quality=lambda D: 255 * rms_residual(X, D, adl.omp(X, D, n_nonzero_coefs=8)),
+        quality_name="coding error",
+    )
+
+
+def ksvd_passes(n_passes=3):
+    def dictlearn():
+        from dictlearn import DictionaryLearning
+
+        peer = DictionaryLearning(256, n_nonzero_coefs=8, max_iter=n_passes, random_state=0)
+        return peer.fit(barbara()).components_
+
+    ours = adl.KSVD(256, n_nonzero_coefs=8, max_iter=n_passes, random_state=0)
+    return learning(ours, {"dictlearn": dictlearn})
+
+
+def against_train_dl(learner, n_passes):
+    """SPAMS learns with the OMP that judges it (mode 3), which is its faster way to this error."""
+    peer = spams(
+        "trainDL", barbara(), K=256, mode=3, lambda1=8, iter=400, batchsize=512, verbose=False
+    )
+    ours = learner(256, n_nonzero_coefs=8, max_iter=n_passes, random_state=0)
+    return learning(ours, {"spams.trainDL": peer})
+
+
+DTYPES = ("float32", "float64")
+SHAPES = [
+    (2007, 256, 300, 10),
+    (100_000, 64, 256, 8),
+    (5000, 256, 1024, 32),
+    (5000, 512, 2048, 64),
+    (1200, 8064, 1207, 30),
+]
+CASES = {
+    **{
+        f"{rule} {n}x{d}, {m} atoms, {k} kept, {dtype}": partial(
+            random_omp, n, d, m, k, dtype, rule
+        )
+        for rule in ("omp", "ols")
+        for n, d, m, k in SHAPES
+        for dtype in DTYPES
+    },
+    **{f"patches, 8 kept, {dtype}": partial(patch_omp, dtype) for dtype in DTYPES},
+    **{f"patches, residual bound, {dtype}": partial(bounded_omp, dtype) for dtype in DTYPES},
+    **{f"patches, half masked, {dtype}": partial(masked_omp, dtype) for dtype in DTYPES},
+    **{
+        f"lasso at {alpha}, {dtype}": partial(lasso, alpha, dtype)
+        for alpha in (0.15, 0.02)
+        for dtype in DTYPES
+    },
+    "basis pursuit": basis_pursuit,
+    "KSVD, 3 passes": ksvd_passes,
+    "KSVD to trainDL's error": partial(against_train_dl, adl.KSVD, 9),
+    "MiniBatchKSVD to trainDL's error": partial(against_train_dl, adl.MiniBatchKSVD, 4),
+}

@@ -1,0 +1,31 @@
+"""The methods of any transformer whose codes are weights on its atoms."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from adl._base import Transformer
+from adl.coding.decode import decode
+
+
+class SynthesisTransformer(Transformer):
+    """Subclasses write ``fit`` and ``_transform``, both of which take a mask."""
+
+    def transform(self, X: ArrayLike, mask: ArrayLike | None = None) -> Any:
+        """Return the codes of X, from its entries where ``mask`` is True if that is given."""
+        return self._apply(partial(self._transform, mask=mask), X)
+
+    def fit_transform(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Any:
+        """Fit to X and return its codes."""
+        return self.fit(X, y, mask=mask).transform(X, mask=mask)
+
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """Return the samples that the codes X stand for."""
+        check_is_fitted(self)
+        return decode(X, self.components_, self.n_jobs)
+
+    def _transform(self, X: np.ndarray, mask: ArrayLike | None = None) -> Any:
+        raise NotImplementedError

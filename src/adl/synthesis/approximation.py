@@ -1,0 +1,96 @@
+"""Samples coded over a dictionary, with their residuals: what an atom update works on."""
+
+import numpy as np
+
+from adl._core import kernels
+from adl._core.threads import for_each, row_chunks
+from adl._validation import check_memory, read_rows
+from adl.coding.collect import ChunkCoder, collect_codes
+from adl.coding.dictionary import lengths
+
+_ENTRIES_AT_ONCE = 2**24  # residual entries updated between chances for Ctrl-C
+
+
+class Approximation:
+    """``X = codes @ atoms + residuals`` wherever the mask is True."""
+
+    def __init__(
+        self, X: np.ndarray, mask: np.ndarray | None, dtype: np.dtype, n_jobs: int | None
+    ) -> None:
+        check_memory(X.shape, dtype, "The residuals (MiniBatchKSVD needs none)")
+        if len(X) >= 2**31:
+            raise ValueError(f"X has {len(X):,} samples; use MiniBatchKSVD from 2**31 on.")
+        self.X, self.n_jobs = X, n_jobs
+        self.mask = None if mask is None else np.ascontiguousarray(mask, np.uint8)
+        self.n_observed = X.size if mask is None else np.count_nonzero(mask)
+        self.residuals = np.empty(X.shape, dtype)
+        self.errors = np.empty(len(X))  # the residuals' norms
+
+    def code(self, coder: ChunkCoder, atoms: np.ndarray) -> None:
+        """Code the samples over ``atoms``, which later steps change in place."""
+
+        def encode(rows: slice, *code: np.ndarray) -> None:
+            coder.encode(rows, *code)
+            block = read_rows(self.X, rows, atoms.dtype, None)
+            mask = None if self.mask is None else self.mask[rows]
+            kernels.ksvd.residuals(block, mask, atoms, *code, self.residuals[rows])
+            self.errors[rows] = lengths(self.residuals[rows])
+
+        self.atoms = atoms
+        vars(self).pop("codes", None)  # so that two sets are never held
+        self.codes = collect_codes(coder._replace(encode=encode), n_jobs=self.n_jobs).tocsc()
+        self.rows = self.codes.indices.astype(np.int32, copy=False)
+        self.starts = self.codes.indptr.astype(np.intp)
+        self.n_users = np.diff(self.starts)
+
+    def update_atoms(
+        self, steps: int, thresholds: np.ndarray | None = None, inertia: np.ndarray | None = None
+    ) -> None:
+        """One sweep of rank-1 updates over the atoms, their coefficients and the residuals."""
+        n_atoms, n_features = self.atoms.shape
+        thresholds, inertia = (np.zeros(n_atoms) if a is None else a for a in (thresholds, inertia))
+        work = max(1, self.codes.nnz * n_features * min(steps, 16))
+        size = max(1, n_atoms * _ENTRIES_AT_ONCE // work)
+        for first in range(0, n_atoms, size):
+            part = slice(first, first + size)
+            users = self.codes.data, self.rows, self.starts[first : first + size + 1]
+            kernels.ksvd.update_atoms(
+                self.atoms[part],
+                self.residuals,
+                self.mask,
+                *users,
+                steps,
+                thresholds[part],
+                inertia[part],
+            )
+        self.measure()
+
+    def measure(self) -> None:
+        def fill(rows: slice) -> None:
+            self.errors[rows] = lengths(self.residuals[rows])
+
+        for_each(fill, row_chunks(len(self.X), 16 * self.X.shape[1]), self.n_jobs)
+
+    def error(self) -> float:
+        """The squared norm of all residuals."""
+        with np.errstate(over="ignore"):
+            total = float(self.errors @ self.errors)
+        if not np.isfinite(total):
+            raise ValueError("X is too large: its squares overflow. Scale it down.")
+        return total
+
+    def users(self, atom: int) -> np.ndarray:
+        return self.rows[self.starts[atom] : self.starts[atom + 1]]
+
+    def atom_energies(self) -> np.ndarray:
+        """The sum of each atom's squared coefficients."""
+        return self._atom_sums(np.square(self.codes.data, dtype=np.float64))
+
+    def atom_loads(self) -> np.ndarray:
+        """The residual energy of each atom's users."""
+        return self._atom_sums(np.square(self.errors)[self.rows])
+
+    def _atom_sums(self, entries: np.ndarray) -> np.ndarray:
+        sums, used = np.zeros(len(self.atoms)), self.n_users > 0
+        sums[used] = np.add.reduceat(entries, self.starts[:-1][used])
+        return sums

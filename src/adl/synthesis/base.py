@@ -1,0 +1,76 @@
+"""What the K-SVD learners share: their start, and coding with the learned dictionary."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adl._linalg import unit_rows
+from adl._starting_atoms import dct_atoms, given_atoms, random_atoms
+from adl._validation import (
+    check_finite,
+    check_integer,
+    check_memory,
+    check_option,
+    read_rows,
+    working_dtype,
+)
+from adl.coding.collect import ChunkCoder, collect_codes
+from adl.coding.dictionary import Dictionary, kept_dictionary
+from adl.coding.omp import check_mask, check_pursuit, omp_coder
+from adl.coding.transformer import SynthesisTransformer
+
+
+def drawn_samples(
+    X: np.ndarray, mask: np.ndarray | None, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Up to ``count`` different random samples; a missing entry is its sample's mean."""
+    rows = rng.choice(len(X), min(len(X), 2 * count), replace=False)
+    samples = read_rows(X, rows, np.float64, None)
+    if mask is not None:
+        seen = mask[rows]
+        totals = samples.sum(axis=1, where=seen, keepdims=True)
+        samples = np.where(seen, samples, totals / seen.sum(axis=1, keepdims=True).clip(1))
+    check_finite(samples)
+    return np.array(list({row.tobytes(): row for row in samples}.values())[:count])
+
+
+class SynthesisLearner(SynthesisTransformer):
+    """Subclasses write ``fit(X, y=None, mask=None)``."""
+
+    def _transform(self, X: np.ndarray, mask: ArrayLike | None = None) -> Any:
+        D = kept_dictionary(self, self.components_, working_dtype(X), "components_")
+        coder = self._coder(X, D, check_mask(mask, X))
+        return collect_codes(coder, sparse=self.sparse_output, n_jobs=self.n_jobs)
+
+    def _coder(self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None) -> ChunkCoder:
+        limits = self.n_nonzero_coefs, self.max_residual, self.selection
+        return omp_coder(X, D, check_pursuit(*limits, D.atoms.shape), mask, self.n_jobs)
+
+    def _requested_atoms(self, n_features: int, resume: bool) -> int | None:
+        """``n_components``, checked."""
+        n_atoms = self.n_components
+        if n_atoms is not None:
+            n_atoms = check_integer(n_atoms, "n_components")
+        check_memory((8, n_atoms or n_features, n_features), np.float64, "Learning this dictionary")
+        if resume and n_atoms not in (None, len(self.components_)):
+            raise ValueError(f"n_components changed from {len(self.components_)}; fit afresh.")
+        return n_atoms
+
+    def _starting_atoms(
+        self, X: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator, resume: bool
+    ) -> np.ndarray:
+        """New unit atoms, in X's precision."""
+        d = X.shape[1]
+        n_atoms = self._requested_atoms(d, resume)
+        if resume or not isinstance(self.init, str):
+            atoms = given_atoms(self.components_ if resume else self.init, n_atoms, d)
+        else:
+            check_option(self.init, "init", ("samples", "random", "dct"))
+            size = n_atoms or d
+            atoms = dct_atoms(size, d) if self.init == "dct" else random_atoms(size, d, rng)
+            if self.init == "samples":
+                samples = unit_rows(drawn_samples(X, mask, size, rng))
+                samples = samples[samples.any(axis=1)]
+                atoms[: len(samples)] = samples
+        return np.ascontiguousarray(atoms, working_dtype(X))

@@ -1,0 +1,96 @@
+"""Bayesian K-SVD (Wu and Kamata, 2013)."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adl._validation import Seed, check_number
+from adl.coding.bayesian import activity_threshold
+from adl.synthesis.approximation import Approximation
+from adl.synthesis.batch import BatchLearner
+
+_FIRST_UNCERTAINTY = 2.0  # a coefficient's error variance in the first pass, over the noise's
+
+
+class BayesianKSVD(BatchLearner):
+    """K-SVD whose atoms learn only from the samples that probably contain them.
+
+    A coefficient is taken to be zero with probability p, and otherwise normal. Its estimate is
+    blurred by noise and by the errors of overlapping atoms' coefficients. In the atom update, an
+    estimate that is more likely zero than not is set to zero. The errors are assumed to shrink
+    with each pass, so the threshold falls to its level for the noise alone (Wu and Kamata, 2013;
+    the estimators and the schedule are this project's).
+
+    Parameters
+    ----------
+    decay : float
+        Each pass multiplies the coefficients' assumed error variance by this, from 0 to 1.
+
+    The other parameters are those of `adl.KSVD`.
+
+    Attributes
+    ----------
+    components_, objective_, n_nonzero_, n_replaced_, n_iter_
+        As for `adl.KSVD`. ``objective_`` counts the rejected coefficients as zero.
+    p_ : float
+        The probability that a coefficient is zero.
+    signal_variance_, noise_variance_ : float
+        Of a non-zero coefficient, and of the noise in each feature.
+    error_variances_, thresholds_ : ndarray of shape (n_components,)
+        For each atom in the last pass: the variance of an estimate's error, and the test's level.
+    threshold_history_ : ndarray
+        The mean threshold of each pass, including those before a warm start.
+    """
+
+    threshold_history_: np.ndarray
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_nonzero_coefs: int | None = None,
+        max_residual: float | None = None,
+        selection: str = "omp",
+        update: str = "approximate",
+        momentum: float = 0.7,
+        replace_atoms: bool = True,
+        decay: float = 0.9,
+        init: str | ArrayLike = "samples",
+        max_iter: int = 50,
+        tol: float = 1e-4,
+        warm_start: bool = False,
+        sparse_output: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.max_residual = max_residual
+        self.selection = selection
+        self.update = update
+        self.momentum = momentum
+        self.replace_atoms = replace_atoms
+        self.decay = decay
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.sparse_output = sparse_output
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _thresholds(self, fit: Approximation, first: bool) -> np.ndarray:
+        decay = check_number(self.decay, "decay", high=1)
+        history = np.zeros(0) if first else self.threshold_history_
+        atoms, n_nonzero = fit.atoms, fit.codes.nnz
+        self.p_ = 1 - n_nonzero / (len(fit.X) * len(atoms))
+        self.signal_variance_ = float(fit.atom_energies().sum() / max(n_nonzero, 1))
+        self.noise_variance_ = fit.error() / max(fit.n_observed - n_nonzero, 1)
+        # Each atom's squared overlaps with the others, by the cheaper order of products.
+        overlaps = np.vecdot(np.linalg.multi_dot([atoms, atoms.T, atoms]), atoms).clip(1) - 1
+        uncertainty = _FIRST_UNCERTAINTY * decay ** len(history)
+        self.error_variances_ = self.noise_variance_ * (1 + uncertainty * overlaps.astype(float))
+        self.thresholds_ = activity_threshold(self.p_, self.signal_variance_, self.error_variances_)
+        self.threshold_history_ = np.append(history, self.thresholds_.mean())
+        return self.thresholds_

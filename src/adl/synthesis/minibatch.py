@@ -1,0 +1,158 @@
+"""K-SVD on a stream of batches."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adl._core.thread_budget import single_threaded_blas
+from adl._progress import progress_bar
+from adl._validation import Seed, as_generator, check_integer, check_number, read_rows
+from adl.coding.dictionary import Dictionary
+from adl.coding.omp import check_mask
+from adl.synthesis.approximation import Approximation
+from adl.synthesis.base import SynthesisLearner
+from adl.synthesis.replacement import replace_unused, split_overloaded
+
+_FORGETTING = 16  # a batch's weight is (share of the stream then seen) ** this
+_PATIENCE = 16  # an atom is unused once this many uses an atom have passed it by
+_REVIEW = 100  # uses an atom between looks for atoms to split
+
+
+class MiniBatchKSVD(SynthesisLearner):
+    """K-SVD that updates the dictionary after each batch, in memory independent of the samples.
+
+    Each atom gets K-SVD's rank-1 update on the batch, held back by the fading energy of its
+    coefficients in earlier batches, as mini-batch K-means holds back a centre by its count.
+
+    Parameters
+    ----------
+    batch_size : int, optional
+        Samples in each update of ``fit``. By default 8 for each atom, and at least 1024.
+    max_iter : int
+        Most passes over the data in ``fit``, each in a new random order.
+    tol : float
+        Stop when a pass changes the error and the number of non-zeros by less than this share.
+
+    The other parameters are those of `adl.KSVD`.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components, n_features)
+    objective_ : ndarray of shape (n_iter_,)
+        The squared coding error of each batch before it was learned from, summed over each pass
+        of ``fit`` or call of ``partial_fit``.
+    n_iter_, n_samples_seen_ : int
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_nonzero_coefs: int | None = None,
+        max_residual: float | None = None,
+        selection: str = "omp",
+        batch_size: int | None = None,
+        replace_atoms: bool = True,
+        init: str | ArrayLike = "samples",
+        max_iter: int = 10,
+        tol: float = 1e-3,
+        warm_start: bool = False,
+        sparse_output: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.max_residual = max_residual
+        self.selection = selection
+        self.batch_size = batch_size
+        self.replace_atoms = replace_atoms
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.warm_start = warm_start
+        self.sparse_output = sparse_output
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @single_threaded_blas()
+    def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
+        """Learn from X, which may be a memmap: only a batch at a time is read.
+
+        With a ``mask``, only the entries where it is True count; the others may be NaN.
+        """
+        max_iter, tol = check_integer(self.max_iter, "max_iter"), check_number(self.tol, "tol")
+        rng = as_generator(self.random_state)
+        X, mask, stream = self._begin(X, mask, rng, self.warm_start)
+        n_batches = self._batch_count(len(X), stream)
+        totals = [np.full(2, np.inf)]
+        with progress_bar(max_iter * n_batches, "MiniBatchKSVD", self.verbose, "batch") as bar:
+            for index in range(max_iter):
+                totals.append(np.zeros(2))
+                for batch, rows in enumerate(np.array_split(rng.permutation(len(X)), n_batches)):
+                    settling = index * n_batches + batch >= 0.8 * max_iter * n_batches
+                    totals[-1] += self._learn(stream, X, mask, np.sort(rows), not settling)
+                    bar.update()
+                if (abs(totals[-1] - totals[-2]) <= tol * totals[-1]).all():
+                    break
+        return self._record(stream, [error for error, _ in totals[1:]])
+
+    @single_threaded_blas()
+    def partial_fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
+        """Learn from these samples once, in their order, and a batch at a time if they are many."""
+        X, mask, stream = self._begin(X, mask, as_generator(self.random_state), True)
+        batches = np.array_split(np.arange(len(X)), self._batch_count(len(X), stream))
+        error = sum(self._learn(stream, X, mask, rows, True)[0] for rows in batches)
+        return self._record(stream, [*getattr(self, "objective_", []), error])
+
+    def _begin(
+        self, X: ArrayLike, mask: ArrayLike | None, rng: np.random.Generator, resume: bool
+    ) -> tuple[np.ndarray, np.ndarray | None, dict]:
+        """Checked input, and a copy of the stream's state: a failed call changes nothing."""
+        resume = resume and hasattr(self, "components_")
+        X = self._check_input(X, reset=not resume)
+        mask = check_mask(mask, X)
+        atoms = self._starting_atoms(X, mask, rng, resume)
+        zeros = np.zeros(len(atoms))
+        fresh = {"energies": zeros, "idle": zeros, "count": 0.0, "seen": 0, "unreviewed": 0.0}
+        return X, mask, (self._stream if resume else fresh) | {"atoms": atoms}
+
+    def _batch_count(self, n_samples: int, stream: dict) -> int:
+        size = max(1024, 8 * len(stream["atoms"])) if self.batch_size is None else self.batch_size
+        return -(-n_samples // check_integer(size, "batch_size"))
+
+    def _learn(
+        self, stream: dict, X: np.ndarray, mask: np.ndarray | None, rows: np.ndarray, split: bool
+    ) -> tuple[float, int]:
+        """Update the stream from some rows; return their coding error and non-zeros."""
+        atoms = stream["atoms"]
+        X, mask = read_rows(X, rows, atoms.dtype, None), None if mask is None else mask[rows]
+        fit = Approximation(X, mask, atoms.dtype, self.n_jobs)
+        fit.code(self._coder(X, Dictionary(atoms, atoms.dtype), mask), atoms)
+        error, uses = fit.error(), fit.codes.nnz / len(atoms)
+
+        stream["seen"] += len(X)
+        fade = (1 - len(X) / stream["seen"]) ** _FORGETTING
+        inertia = fade * stream["energies"] * (fit.n_observed / X.size)
+        fit.update_atoms(1, inertia=np.sqrt(inertia))
+        stream["energies"] = fade * stream["energies"] + fit.atom_energies()
+        stream["count"] = fade * stream["count"] + len(X)
+        stream["idle"] = np.where(fit.n_users, 0, stream["idle"] + uses)
+        stream["unreviewed"] += uses
+        if self.replace_atoms:
+            moved = replace_unused(fit, stream["idle"] > _PATIENCE)
+            if split and stream["unreviewed"] > _REVIEW and uses > _PATIENCE:
+                stream["unreviewed"] = 0.0
+                energies = stream["energies"] * (len(X) / stream["count"])
+                moved = np.append(moved, split_overloaded(fit, energies))
+            stream["idle"][moved] = 0
+        return error, fit.codes.nnz
+
+    def _record(self, stream: dict, objective: list[float]) -> Self:
+        self.components_ = stream.pop("atoms")
+        self.objective_, self.n_iter_ = np.array(objective), len(objective)
+        self.n_samples_seen_, self._stream = stream["seen"], stream
+        return self

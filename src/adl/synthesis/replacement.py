@@ -1,0 +1,85 @@
+"""Moving atoms from where they do little to where more are needed."""
+
+import numpy as np
+
+from adl._linalg import row_norms, unit_rows
+from adl._validation import read_rows
+from adl.metrics import nearest_atoms
+from adl.synthesis.approximation import Approximation
+
+_OPTIMISM = 6  # a split gains more than the residuals show, once its users are coded afresh
+_LEAST_SPREAD = 0.005  # below this squared tangent, the halves would have a cosine above 0.99
+_SAMPLED_USERS = 512
+
+
+def worst_samples(fit: Approximation, count: int) -> np.ndarray:
+    """Up to ``count`` different samples, worst coded first; missing entries are zero."""
+    count = min(count, len(fit.errors))
+    rows = np.flatnonzero(fit.errors >= np.partition(fit.errors, -count)[-count])
+    rows = rows[np.argsort(-fit.errors[rows], kind="stable")[:count]]
+    samples = read_rows(fit.X, rows, fit.atoms.dtype, None)
+    if fit.mask is not None:
+        samples = np.where(fit.mask[rows], samples, 0)
+    samples = samples[fit.errors[rows] > np.finfo(samples.dtype).eps ** 0.5 * row_norms(samples)]
+    return samples[np.sort(np.unique(samples, axis=0, return_index=True)[1])]
+
+
+def replace_unused(fit: Approximation, unused: np.ndarray) -> np.ndarray:
+    """Turn the atoms where ``unused`` holds into the worst coded samples; return those changed.
+
+    Of two equal atoms, pursuit only ever uses the first, so this removes exact duplicates too.
+    """
+    atoms = np.flatnonzero(unused)
+    if not len(atoms):
+        return atoms
+    samples = worst_samples(fit, len(atoms))
+    fit.atoms[atoms[: len(samples)]] = unit_rows(samples)
+    return atoms[: len(samples)]
+
+
+def _leading_direction(residuals: np.ndarray) -> tuple[np.ndarray, float]:
+    """Nearly the first right singular vector, and the mean square of the rows along it."""
+    residuals = residuals.astype(np.float64)
+    sizes = row_norms(residuals)
+    if not sizes.any():
+        return residuals[0], 0.0
+    residuals /= sizes.max()
+    direction = residuals[sizes.argmax()]
+    for _ in range(6):
+        direction = (residuals @ direction) @ residuals
+        direction /= np.linalg.norm(direction)
+    return direction, np.mean((residuals @ direction) ** 2) * sizes.max() ** 2
+
+
+def split_overloaded(fit: Approximation, energies: np.ndarray) -> np.ndarray:
+    """Give up rarely used and near-duplicate atoms, to split others in two; return those changed.
+
+    An atom that stands for two true ones leaves their difference in its users' residuals. An atom
+    whose neighbour can take over costs only its energy times their squared sine to give up.
+    """
+    atoms = fit.atoms
+    neighbours, cosines = nearest_atoms(atoms, n_jobs=fit.n_jobs)
+    losses = energies * (1 - cosines**2)
+    spare = [atom for atom in np.argsort(losses, kind="stable") if fit.n_users[atom]][::-1]
+    changed: list[int] = []
+    settled = set()
+    for atom in np.argsort(-fit.atom_loads(), kind="stable")[: max(1, len(atoms) // 10)]:
+        while spare and spare[-1] in settled:
+            spare.pop()
+        if not spare or atom in settled or atom == spare[-1] or not energies[atom]:
+            continue
+        users = fit.users(atom)
+        if not len(users):
+            break
+        sampled = users[:: -(-len(users) // _SAMPLED_USERS)]
+        direction, spread = _leading_direction(fit.residuals[sampled])
+        gain = spread * len(users)
+        if gain < _LEAST_SPREAD * energies[atom]:
+            continue
+        if _OPTIMISM * gain <= losses[spare[-1]]:
+            break
+        pair, offset = [atom, spare.pop()], np.sqrt(min(gain / energies[atom], 1)) * direction
+        atoms[pair] = unit_rows(np.array([atoms[atom] + offset, atoms[atom] - offset]))
+        changed += pair
+        settled |= {*pair, neighbours[pair[1]]}
+    return np.array(changed, np.intp)
