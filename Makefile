@@ -6,7 +6,7 @@ PY := $(VENV)/bin/python
 INSTALL := $(PY) -m pip install --quiet --disable-pip-version-check
 EDITABLE := $(INSTALL) --no-build-isolation --config-settings=build-dir=build/editable --editable
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench reproduce
 
 $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -32,3 +32,6 @@ lint: $(VENV)/.with-dev
 
 bench: $(VENV)/.with-bench
 	$(PY) -m bench.compare "$(CASES)"
+
+reproduce: $(VENV)/.with-bench
+	$(PY) -m bench.reproduce $(ARGS)
