@@ -1,0 +1,338 @@
+"""Analysis dictionaries learned on patches, and their codes pooled over an image."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import ArrayLike, DTypeLike
+
+from adl._base import Transformer
+from adl._core import kernels
+from adl._core.thread_budget import single_threaded_blas
+from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._histories import sum_histories
+from adl._image_input import ImageEstimator
+from adl._progress import progress_bar
+from adl._resize import resize
+from adl._starting_atoms import random_atoms
+from adl._validation import (
+    Seed,
+    as_generator,
+    check_finite,
+    check_integer,
+    check_memory,
+    check_number,
+    check_option,
+    read_rows,
+    working_dtype,
+)
+from adl.analysis.learner import ADL
+from adl.analysis.pooling import coarsen, grid_shape, pyramid, windows, write_roots
+
+MAX_PATCH_SIZE = 32
+_SAMPLED_IMAGES = 1000
+_CONTRAST_FLOOR = 0.03  # of the mean variance of a patch; keeps noise in flat patches small
+_WHITENING_FLOOR = 0.3  # of the mean eigenvalue
+_SHADOW_FLOOR = 0.05  # of an image's mean, added before the logarithm
+_PIXEL_COST = 100  # of preparing a pixel, in multiply-adds
+_CHUNK_COST = 1.5e8  # enough to hide the Python around the kernel
+_ATOM_COST = 40  # of selecting and pooling a score
+
+
+class View(NamedTuple):
+    """What one dictionary sees: patches of this side, in images resized to height x width."""
+
+    side: int
+    height: int
+    width: int
+
+    def grids(self, grid: int, n_levels: int) -> list[tuple[int, int]]:
+        return pyramid(*grid_shape(grid, self.height, self.width), n_levels)
+
+
+class PatchADL(ImageEstimator, Transformer):
+    """Image features from analysis dictionaries learned on patches.
+
+    Each patch x loses its mean, is divided by its contrast and is whitened. ``ADL`` (Shekhar,
+    Patel and Chellappa, 2014) learns W to minimise ``|Wx - z|^2`` over sparse z. An image's
+    features are the square roots of the positive and negative parts of z, averaged in Gaussian
+    windows, scaled to length one. They do not change with the image's brightness or contrast.
+
+    Parameters
+    ----------
+    n_components : int
+        Atoms in each dictionary.
+    n_nonzero_coefs : int, optional
+        Scores kept for each patch; by default a quarter of the atoms.
+    patch_size : int or sequence of int
+        Sides of the patches, from 2 to 32. There is one dictionary for each size and scale.
+    scale : float or sequence of float
+        Factors of at least 1 by which images are shrunk first.
+    grid : int
+        Pool in about ``grid`` x ``grid`` windows, laid out to suit the image's proportions.
+    n_levels : int
+        Also pool on this many grids in all, each half as fine as the last.
+    intensity : {"linear", "log"}
+        The logarithm turns uneven lighting into an offset, which patches lose.
+    n_patches : int
+        Patches sampled to learn each dictionary.
+    max_iter : int
+        Learning iterations; 0 leaves the atoms random.
+    image_shape : tuple, optional
+        (height, width) or (height, width, channels), to accept images flattened into rows.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_dictionaries * n_components, side * side * channels)
+        Atoms as filters on pixels, whitening included. Smaller ones fill the top left corner of
+        the largest side.
+    views_ : ndarray of shape (n_dictionaries, 3)
+        Each dictionary's patch side, and the height and width of the images that it sees.
+    contrast_floors_ : ndarray of shape (n_dictionaries,)
+        Added to a patch's variance before dividing by its root.
+    objective_ : ndarray of shape (n_iter_,)
+        The dictionaries' summed objective after each iteration.
+    n_iter_ : int
+    image_shape_ : tuple
+        (height, width, channels).
+    """
+
+    def __init__(
+        self,
+        n_components: int = 64,
+        *,
+        n_nonzero_coefs: int | None = None,
+        patch_size: int | Sequence[int] = (4, 7),
+        scale: float | Sequence[float] = 1,
+        grid: int = 4,
+        n_levels: int = 2,
+        intensity: str = "linear",
+        n_patches: int = 10_000,
+        max_iter: int = 20,
+        image_shape: tuple[int, ...] | None = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.patch_size = patch_size
+        self.scale = scale
+        self.grid = grid
+        self.n_levels = n_levels
+        self.intensity = intensity
+        self.n_patches = n_patches
+        self.max_iter = max_iter
+        self.image_shape = image_shape
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Learn from images of shape (n_images, height, width[, channels])."""
+        images = self._check_input(X, reset=True)
+        check_images(images, self.n_jobs)
+        return self._fit_checked(images)
+
+    def _fit_checked(self, images: np.ndarray) -> Self:
+        self.image_shape_, self.n_features_in_ = images.shape[1:], images[0].size
+        views = self._plan(self.image_shape_)
+        rng = as_generator(self.random_state)
+        seeded = list(zip(views, rng.integers(2**31 - 1, size=len(views)), strict=True))
+        with single_threaded_blas():
+            learned = map_tasks(lambda task: self._learn(images, *task), seeded, self.n_jobs)
+        filters, floors, objectives = zip(*learned, strict=True)
+
+        side, channels = max(view.side for view in views), images.shape[3]
+        atoms = np.zeros((len(views), self.n_components, side, side, channels))
+        for target, source, view in zip(atoms, filters, views, strict=True):
+            target[:, : view.side, : view.side] = source.reshape(-1, view.side, view.side, channels)
+        self.components_ = atoms.reshape(-1, atoms[0, 0].size).astype(working_dtype(images))
+        self.views_ = np.array(views)
+        self.contrast_floors_ = np.array(floors)
+        self.objective_ = sum_histories(objectives)
+        self.n_iter_ = len(self.objective_)
+        return self
+
+    def _plan(self, image_shape: tuple[int, ...]) -> list[View]:
+        """Check the parameters, and list the dictionaries that they ask for."""
+        check_integer(self.n_components, "n_components")
+        check_integer(self._sparsity, "n_nonzero_coefs", high=self.n_components)
+        check_integer(self.grid, "grid")
+        check_integer(self.n_levels, "n_levels")
+        check_integer(self.n_patches, "n_patches")
+        check_integer(self.max_iter, "max_iter", low=0)
+        check_option(self.intensity, "intensity", ("linear", "log"))
+        sides = [
+            check_integer(side, "patch_size", low=2, high=MAX_PATCH_SIZE)
+            for side in _listed(self.patch_size)
+        ]
+        scales = [check_number(scale, "scale") for scale in _listed(self.scale)]
+        if min(scales) < 1:
+            raise ValueError(f"scale must be at least 1, not {self.scale!r}.")
+        height, width, channels = image_shape
+        check_memory((self.n_patches, max(sides) ** 2 * channels), np.float64, "The patches")
+        return [
+            View(side, max(1, round(height / scale)), max(1, round(width / scale)))
+            for scale in scales
+            for side in sides
+        ]
+
+    @property
+    def _sparsity(self) -> int:
+        given = self.n_nonzero_coefs
+        return max(1, self.n_components // 4) if given is None else given
+
+    def _learn(
+        self, images: np.ndarray, view: View, seed: int
+    ) -> tuple[np.ndarray, float, np.ndarray]:
+        """One dictionary's filters, contrast floor and objective."""
+        rng = np.random.default_rng(seed)
+        patches = self._sample_patches(images, view, rng)
+        size = patches.shape[1]
+        zero_mean_basis = scipy.linalg.helmert(size)
+        patches = patches @ zero_mean_basis.T
+        variances = np.vecdot(patches, patches) / size
+        # Images have unit variance, so these constants do not depend on the data's unit.
+        floor = max(_CONTRAST_FLOOR * variances.mean(), 1e-12)
+        patches /= np.sqrt(variances + floor)[:, None]
+        energies, axes = np.linalg.eigh(patches.T @ patches / len(patches))
+        ridge = max(_WHITENING_FLOOR * energies.mean(), 1e-12)
+        # The symmetric root depends neither on the signs of the axes nor on their order.
+        whitening = axes / np.sqrt(energies + ridge) @ axes.T
+
+        atoms, objective = random_atoms(self.n_components, size - 1, rng), np.empty(0)
+        if self.max_iter:
+            learner = ADL(
+                n_nonzero_coefs=self._sparsity,
+                init=atoms,
+                max_iter=self.max_iter,
+                random_state=int(seed),
+                n_jobs=self.n_jobs,
+            ).fit(patches @ whitening)
+            atoms, objective = learner.components_, learner.objective_
+        return atoms @ whitening @ zero_mean_basis, floor, objective
+
+    def _sample_patches(
+        self, images: np.ndarray, view: View, rng: np.random.Generator
+    ) -> np.ndarray:
+        chosen = np.sort(rng.permutation(len(images))[:_SAMPLED_IMAGES])
+        owners = np.arange(self.n_patches) * len(chosen) // self.n_patches
+        reach = np.arange(view.side) - view.side // 2
+        down, across = (
+            np.clip(rng.integers(length, size=(self.n_patches, 1)) + reach, 0, length - 1)
+            for length in (view.height, view.width)
+        )
+        patches = np.empty((self.n_patches, view.side, view.side, images.shape[3]))
+        for rows in pixel_chunks(len(chosen), images):
+            block = self._standardise(_unit_range(images, chosen[rows]), view, np.float64)
+            own = slice(*np.searchsorted(owners, (rows.start, rows.stop)))
+            owner = owners[own, None, None] - rows.start
+            patches[own] = block[owner, down[own, :, None], across[own, None, :]]
+        return patches.reshape(self.n_patches, -1)
+
+    def _standardise(self, block: np.ndarray, view: View, dtype: DTypeLike) -> np.ndarray:
+        """Images in 0...1 as a dictionary sees them: resized, perhaps logged, of unit variance."""
+        block = resize(block.astype(dtype, copy=False), view.height, view.width)
+        flat = block.reshape(len(block), -1)
+        if self.intensity == "log":
+            flat = np.log1p(flat / _or_one(_SHADOW_FLOOR * flat.mean(axis=1, keepdims=True)))
+        flat = flat - flat.mean(axis=1, keepdims=True)
+        flat /= _or_one(np.sqrt(np.vecdot(flat, flat) / flat.shape[1]))[:, None]
+        return flat.reshape(block.shape)
+
+    def _transform(self, X: np.ndarray) -> np.ndarray:
+        return self._features(X, working_dtype(X), verbose=self.verbose)
+
+    @property
+    def _views(self) -> list[View]:
+        return [View(*view) for view in self.views_.tolist()]
+
+    @property
+    def _n_features_out(self) -> int:
+        return count_features(self._views, self.n_components, self.grid, self.n_levels)
+
+    def _chunks(self, images: np.ndarray) -> list[slice]:
+        size, channels = images[0].size, images.shape[3]
+        cost = _PIXEL_COST * size + self.n_components * sum(
+            height * width * (side**2 * channels + _ATOM_COST)
+            for side, height, width in self._views
+        )
+        rows = max(1, int(_CHUNK_COST / cost))
+        return row_chunks(len(images), cost, 24 * size + 8 * self._n_features_out, rows)
+
+    def _features(
+        self, images: np.ndarray, dtype: DTypeLike, spare: int = 0, verbose: bool = False
+    ) -> np.ndarray:
+        """Features computed in this precision, followed by ``spare`` unset columns."""
+        shape = (len(images), self._n_features_out + spare)
+        check_memory(shape, dtype, "The features")
+        out, views, dtype = np.empty(shape, dtype), self._views, np.dtype(dtype)
+        side, channels = max(view.side for view in views), images.shape[3]
+        atoms = self.components_.reshape(len(views), self.n_components, side, side, channels)
+        filters = [
+            np.ascontiguousarray(own[:, : view.side, : view.side], dtype)
+            for own, view in zip(atoms, views, strict=True)
+        ]
+        length = sum(len(view.grids(self.grid, self.n_levels)) for view in views) ** -0.5
+
+        def describe(rows: slice) -> int:
+            block, start = _unit_range(images, rows), 0
+            seen: dict[tuple[int, ...], np.ndarray] = {}
+            for view, own, floor in zip(views, filters, self.contrast_floors_, strict=True):
+                if view[1:] not in seen:
+                    seen[view[1:]] = self._standardise(block, view, dtype)
+                levels = view.grids(self.grid, self.n_levels)
+                weights = (windows(*axis, dtype) for axis in zip(view[1:], levels[0], strict=True))
+                sums = kernels.patch_pooling.pool_codes(
+                    seen[view[1:]], own, self._sparsity, floor, *weights
+                )
+                sums = sums.reshape(*sums.shape[:3], -1).swapaxes(1, 2)
+                for level in levels:
+                    sums = coarsen(sums, *level)
+                    write_roots(sums, length, out[rows, start : start + sums[0].size])
+                    start += sums[0].size
+            return len(block)
+
+        with progress_bar(len(images), "Coding", verbose, "image") as bar:
+            for_each(describe, self._chunks(images), self.n_jobs, bar.update)
+        return out
+
+
+def count_features(views: list[View], n_atoms: int, grid: int, n_levels: int) -> int:
+    return 2 * n_atoms * sum(math.prod(own) for view in views for own in view.grids(grid, n_levels))
+
+
+def check_images(images: np.ndarray, n_jobs: int | None) -> None:
+    """Scan the whole stack for NaN and infinity, a chunk at a time."""
+    for_each(lambda rows: check_finite(images[rows]), pixel_chunks(len(images), images), n_jobs)
+
+
+def pixel_chunks(n_images: int, images: np.ndarray) -> list[slice]:
+    size = images[0].size
+    return row_chunks(n_images, _PIXEL_COST * size, 24 * size, least_rows=1)
+
+
+def _unit_range(images: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+    """Some images, each stretched to 0...1. Halving first keeps the range from overflowing."""
+    block = read_rows(images, rows, working_dtype(images)) / 2
+    flat = block.reshape(len(block), -1)
+    flat -= flat.min(axis=1, keepdims=True)
+    flat /= _or_one(flat.max(axis=1, keepdims=True))
+    return block
+
+
+def _or_one(divisors: np.ndarray) -> np.ndarray:
+    return np.where(divisors > 0, divisors, 1)
+
+
+def _listed(value: Any) -> list:
+    several = isinstance(value, list | tuple | range) or np.ndim(value) == 1
+    return list(value) if several and len(value) else [value]
