@@ -4,9 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from adl.analysis.kernel import KernelADL as KernelADL
     from adl.analysis.learner import ADL as ADL
     from adl.classify.adl import ADLClassifier as ADLClassifier
     from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
+    from adl.analysis.patch import PatchADL as PatchADL
+    from adl.classify.dpl import DPLClassifier as DPLClassifier
+    from adl.classify.image import ImageClassifier as ImageClassifier
     from adl.coding.analysis import analysis_encode as analysis_encode
     from adl.coding.basis_pursuit import basis_pursuit as basis_pursuit
     from adl.coding.bayesian import bayesian_pursuit as bayesian_pursuit
@@ -16,21 +20,29 @@ if TYPE_CHECKING:
     from adl.synthesis.bayesian import BayesianKSVD as BayesianKSVD
     from adl.synthesis.ksvd import KSVD as KSVD
     from adl.synthesis.minibatch import MiniBatchKSVD as MiniBatchKSVD
+    from adl.persistence import load as load
+    from adl.persistence import save as save
 
 # Names load on first use, so that a program pays only for what it calls.
 _HOMES = {
     "ADL": "analysis.learner",
     "ADLClassifier": "classify.adl",
     "SparseCodeClassifier": "classify.sparse_code",
+    "DPLClassifier": "classify.dpl",
+    "ImageClassifier": "classify.image",
+    "KernelADL": "analysis.kernel",
+    "PatchADL": "analysis.patch",
     "analysis_encode": "coding.analysis",
     "basis_pursuit": "coding.basis_pursuit",
     "bayesian_pursuit": "coding.bayesian",
     "lasso": "coding.lasso",
+    "load": "persistence",
     "omp": "coding.omp",
     "SparseCoder": "coding.sparse_coder",
     "BayesianKSVD": "synthesis.bayesian",
     "KSVD": "synthesis.ksvd",
     "MiniBatchKSVD": "synthesis.minibatch",
+    "save": "persistence",
 }
 _SUBMODULES = ("datasets", "image", "metrics", "plot")
 

@@ -1,0 +1,74 @@
+"""Large Gram matrices and their Cholesky factors, in tiles on our own threads.
+
+Only lower triangles are meaningful.
+"""
+
+from functools import partial
+
+import numpy as np
+import scipy.linalg
+
+from adl._core.threads import for_each
+from adl._validation import check_memory
+
+_GRAM_TILE = 1280
+_GRAM_DEPTH = 4096  # rows summed in the data's precision, before adding in double
+_CHOLESKY_TILE = 384
+
+
+def _tiles(length: int, most: int) -> list[slice]:
+    count = -(-length // most)
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def lower_gram(A: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """``A.T @ A`` in float64."""
+    size = A.shape[1]
+    check_memory((size, size), np.float64, "The Gram matrix")
+    gram = np.zeros((size, size))
+    tiles = _tiles(size, min(_GRAM_TILE, max(256, size // 2 + 1)))
+    pairs = [(tiles[i], tiles[j]) for j in range(len(tiles)) for i in range(j, len(tiles))]
+
+    def add(block: np.ndarray, pair: tuple[slice, slice]) -> None:
+        gram[pair] += block[:, pair[0]].T @ block[:, pair[1]]
+
+    for rows in _tiles(len(A), _GRAM_DEPTH):
+        for_each(partial(add, A[rows]), pairs, n_jobs)
+    return gram
+
+
+def ridge_factor(gram: np.ndarray, ridge: float, n_jobs: int | None) -> np.ndarray:
+    """L with ``L @ L.T = gram + ridge I``. The ridge grows if rounding errors outweigh it."""
+    while True:
+        factor = gram.copy()
+        factor.flat[:: len(gram) + 1] += ridge
+        try:
+            _factorise(factor, n_jobs)
+        except np.linalg.LinAlgError:
+            if not 0 < ridge < np.trace(gram):
+                raise
+            ridge *= 10
+        else:
+            return factor
+
+
+def _factorise(A: np.ndarray, n_jobs: int | None) -> None:
+    def remainder(rows: slice, columns: slice) -> np.ndarray:
+        return A[rows, columns] - A[rows, : columns.start] @ A[columns, : columns.start].T
+
+    def eliminate(columns: slice, inverse: np.ndarray, rows: slice) -> None:
+        A[rows, columns] = remainder(rows, columns) @ inverse.T
+
+    tiles = _tiles(len(A), _CHOLESKY_TILE)
+    for index, tile in enumerate(tiles):
+        A[tile, tile] = np.linalg.cholesky(remainder(tile, tile))
+        for_each(partial(eliminate, tile, invert_lower(A[tile, tile])), tiles[index + 1 :], n_jobs)
+
+
+def invert_lower(factor: np.ndarray) -> np.ndarray:
+    return np.tril(scipy.linalg.lapack.dtrtri(factor.T)[0].T)
+
+
+def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """``inv(L @ L.T) @ right``."""
+    return scipy.linalg.cho_solve((factor.T, False), right, check_finite=False)

@@ -1,0 +1,227 @@
+"""Analysis dictionary learning in a kernel's feature space."""
+
+from typing import Any, Self
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.utils.validation import check_is_fitted
+
+from adl._base import Transformer
+from adl._core.thread_budget import single_threaded_blas
+from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._linalg import matmul
+from adl._normal_equations import ridge_factor, solve
+from adl._validation import (
+    Seed,
+    as_generator,
+    check_auto_or_number,
+    check_integer,
+    check_memory,
+    check_number,
+    check_option,
+    read_rows,
+    working_dtype,
+)
+from adl.analysis.learner import ADL
+from adl.coding.analysis import check_threshold, threshold_codes
+from adl.coding.decode import decode
+
+_OF_DISTANCE = ("rbf", "laplacian")
+_PRE_IMAGE_RIDGE = 1e-4  # of a code column's mean energy
+_KERNEL_COST = 150  # of one exponential, in multiply-adds
+
+
+class KernelADL(Transformer):
+    """``ADL`` on Nystroem features of a kernel.
+
+    The features f(x), centred, have inner products that approximate the kernel through some
+    training samples, the landmarks (Williams and Seeger, 2001). ``ADL`` (Shekhar, Patel and
+    Chellappa, 2014) then minimises ``|W f(x) - z|^2`` over W and sparse z. Coding is the kernel
+    against the landmarks, one matrix product and a threshold.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Number of atoms; by default as many as the landmarks.
+    n_nonzero_coefs : int, optional
+    alpha : float, optional
+    logdet_weight, coherence_weight : "auto" or float
+    max_iter : int
+    tol : float
+    sparse_output : bool
+        As in ``ADL``. They apply to the features, which do not carry the data's unit.
+    kernel : {"rbf", "laplacian", "poly", "cosine"}
+        As scikit-learn defines them.
+    gamma : "auto" or float
+        "auto" is one over the samples' mean squared distance from their centre ("rbf"), mean l1
+        distance from it ("laplacian"), or mean squared length ("poly").
+    degree : int
+    coef0 : float
+        Of the polynomial kernel.
+    n_landmarks : int
+        All samples are used if there are fewer.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    landmarks_ : ndarray of shape (n_landmarks, n_features)
+    components_ : ndarray of shape (n_components, n_landmarks)
+        Atoms as weights on the landmarks: scores are ``(K - kernel_mean_) @ components_.T``.
+    kernel_mean_ : ndarray of shape (n_landmarks,)
+    gamma_ : float
+    objective_ : ndarray of shape (n_iter_,)
+    n_iter_ : int
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_nonzero_coefs: int | None = None,
+        alpha: float | None = None,
+        kernel: str = "rbf",
+        gamma: float | str = "auto",
+        degree: int = 3,
+        coef0: float = 1.0,
+        n_landmarks: int = 500,
+        logdet_weight: float | str = "auto",
+        coherence_weight: float | str = "auto",
+        max_iter: int = 30,
+        tol: float = 1e-4,
+        sparse_output: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.alpha = alpha
+        self.kernel = kernel
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.n_landmarks = n_landmarks
+        self.logdet_weight = logdet_weight
+        self.coherence_weight = coherence_weight
+        self.max_iter = max_iter
+        self.tol = tol
+        self.sparse_output = sparse_output
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    @single_threaded_blas()
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Choose landmarks among the rows of X, and learn the dictionary."""
+        X = self._check_input(X, reset=True)
+        rng = as_generator(self.random_state)
+        normalization = self._choose_landmarks(X, rng)
+        check_memory((2, len(X), len(normalization)), np.float64, "The kernel features")
+        kernel = np.vstack(map_tasks(lambda r: self._kernel(X, r), self._chunks(X), self.n_jobs))
+        self.kernel_mean_ = kernel.mean(axis=0)
+        kernel -= self.kernel_mean_
+        features = matmul(kernel, normalization.T, self.n_jobs)
+        del kernel
+
+        shared = {k: v for k, v in self.get_params().items() if k in ADL().get_params()}
+        learner = ADL(**shared).set_params(random_state=rng, sparse_output=False)
+        learner.fit(features.astype(working_dtype(X), copy=False))
+        self.components_ = learner.components_ @ normalization
+        self.objective_, self.n_iter_ = learner.objective_, learner.n_iter_
+        self._fit_pre_image(X, features, learner)
+        return self
+
+    @single_threaded_blas()
+    def inverse_transform(self, X: ArrayLike) -> np.ndarray:
+        """Return approximate pre-images of the codes X, by regression on the training codes."""
+        check_is_fitted(self)
+        samples = decode(X, self._decoder, self.n_jobs)
+        samples += self._decoder_offset
+        return samples
+
+    def _choose_landmarks(self, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Set the landmarks and gamma; return the matrix that turns kernel rows into features."""
+        check_option(self.kernel, "kernel", (*_OF_DISTANCE, "poly", "cosine"))
+        check_integer(self.degree, "degree")
+        check_number(self.coef0, "coef0")
+        gamma = check_auto_or_number(self.gamma, "gamma", positive=True)
+        count = min(check_integer(self.n_landmarks, "n_landmarks"), len(X))
+        check_memory((8, count, count), np.float64, "The landmarks' kernel")
+        chosen = read_rows(X, np.sort(rng.permutation(len(X))[:count]), np.float64)
+
+        # Samples are centred and scaled first, so that distances neither cancel nor overflow.
+        self._origin = np.median(chosen, axis=0) * (self.kernel in _OF_DISTANCE)
+        self._unit = float(np.abs(chosen - self._origin).max()) or 1.0
+        scaled = (chosen - self._origin) / self._unit
+        power = 1 if self.kernel == "laplacian" else 2
+        if gamma is None:
+            centred = scaled - scaled.mean(axis=0) * (self.kernel in _OF_DISTANCE)
+            self._gamma = count / (float(np.sum(np.abs(centred) ** power)) or count)
+            self.gamma_ = self._gamma / self._unit / self._unit ** (power - 1)
+        else:
+            self._gamma, self.gamma_ = gamma * self._unit * self._unit ** (power - 1), gamma
+
+        self.landmarks_ = chosen
+        self._kernel(chosen, slice(None))  # names an overflow before scikit-learn meets it
+        mapping = Nystroem(self.kernel, n_components=count, random_state=0, **self._kernel_options)
+        self.landmarks_ = chosen[mapping.fit(scaled).component_indices_]
+        return mapping.normalization_
+
+    @property
+    def _kernel_options(self) -> dict[str, float]:
+        return {"gamma": self._gamma, "degree": self.degree, "coef0": self.coef0}
+
+    def _kernel(self, X: np.ndarray, rows: slice) -> np.ndarray:
+        """In double precision, since the normalisation magnifies rounding errors."""
+        with np.errstate(over="ignore", invalid="ignore"):
+            samples, landmarks = (
+                (block - self._origin) / self._unit
+                for block in (read_rows(X, rows, np.float64), self.landmarks_)
+            )
+            kernel = pairwise_kernels(
+                samples, landmarks, self.kernel, filter_params=True, **self._kernel_options
+            )
+        if not np.isfinite(kernel).all():
+            raise ValueError("The kernel overflows; lower gamma or degree, or scale X down.")
+        return kernel
+
+    def _chunks(self, X: np.ndarray) -> list[slice]:
+        count, n_features = self.landmarks_.shape
+        cost = count * (n_features + count + _KERNEL_COST)
+        return row_chunks(len(X), cost, 8 * (n_features + 2 * count), least_rows=512)
+
+    def _fit_pre_image(self, X: np.ndarray, features: np.ndarray, learner: ADL) -> None:
+        """Ridge regression from the codes, with a column of ones, to the samples."""
+        size = len(self.components_) + 1
+        sums = np.zeros((size, size + X.shape[1]))
+
+        def moments(rows: slice) -> np.ndarray:
+            codes = np.asarray(learner.transform(features[rows]))
+            codes = np.column_stack([codes, np.ones(len(codes))])
+            return np.hstack([codes.T @ codes, codes.T @ (X[rows] - self._origin)])
+
+        for_each(moments, self._chunks(X), self.n_jobs, sums.__iadd__)
+        ridge = _PRE_IMAGE_RIDGE * (sums.diagonal()[:-1].mean() or 1)
+        weights = solve(ridge_factor(sums[:, :size], ridge, self.n_jobs), sums[:, size:])
+        self._decoder, self._decoder_offset = weights[:-1].copy(), weights[-1] + self._origin
+
+    def _transform(self, X: np.ndarray) -> Any:
+        atoms, dtype, sparse = self.components_, working_dtype(X), self.sparse_output
+        threshold = check_threshold(self.n_nonzero_coefs, self.alpha, len(atoms))
+        if not sparse:
+            check_memory((2, len(X), len(atoms)), dtype, "The dense codes")
+
+        def encode(rows: slice) -> Any:
+            kernel = self._kernel(X, rows) - self.kernel_mean_
+            codes = threshold_codes(kernel, atoms, threshold, sparse=sparse, n_jobs=1)
+            return codes.astype(dtype, copy=False)
+
+        parts = map_tasks(encode, self._chunks(X), self.n_jobs)
+        return scipy.sparse.vstack(parts, "csr") if sparse else np.vstack(parts)

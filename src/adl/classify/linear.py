@@ -1,0 +1,192 @@
+"""A linear head for any number of samples: ridge regression on one-hot labels.
+
+With few samples it is solved in the dual, where leave-one-out scores have a closed form. With
+many, the primal solution starts a descent on the squared hinge loss, stopped on held-out samples.
+The penalty ``alpha`` is relative to the mean squared length of a centred sample.
+"""
+
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax
+
+from adl._core.threads import for_each, row_chunks
+from adl._linalg import matmul
+from adl._normal_equations import invert_lower, lower_gram, ridge_factor, solve
+from adl._validation import check_memory
+
+_ALWAYS_DUAL = 2000  # samples; fewer would leave too few to hold out
+_MOST_HELD_OUT = 4000
+_MOST_LEFT_OUT = 2000
+_MOST_STEPS = 12
+_PATIENCE = 2
+
+
+class LinearHead(NamedTuple):
+    """``X @ coef.T + intercept`` gives calibrated logits."""
+
+    coef: np.ndarray
+    intercept: np.ndarray
+
+
+def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:
+    check_memory((len(labels), n_classes), np.float64, "The class scores")
+    return (labels[:, None] == np.arange(n_classes)).astype(np.float64)
+
+
+def centre(features: np.ndarray) -> tuple[np.ndarray, float]:
+    """Centre in place; return the mean and the samples' mean squared length, or 1 if that is 0."""
+    mean = features.mean(axis=0, dtype=np.float64).astype(features.dtype)
+    features -= mean
+    return mean, float(np.vecdot(features, features).mean(dtype=np.float64)) or 1.0
+
+
+def solve_dual(
+    kernel: np.ndarray, targets: np.ndarray, ridge: float, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Dual coefficients c, and the last samples' leave-one-out scores y - c / diag(inverse).
+
+    The trailing block of the inverse depends only on the trailing block of the factor.
+    """
+    factor = ridge_factor(kernel, ridge, n_jobs)
+    dual = solve(factor, targets)
+    last = slice(-_MOST_LEFT_OUT, None)
+    diagonal = np.square(invert_lower(factor[last, last])).sum(axis=0)
+    return dual, targets[last] - dual[last] / diagonal[:, None]
+
+
+def calibrate(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+    """The factor that makes unseen samples' scores the best logits, and their log loss.
+
+    One imagined mistake keeps the factor finite when every sample is right (Platt, 1999).
+    """
+    n_samples, n_classes = targets.shape
+    smoothed = (n_samples * targets + 1 / n_classes) / (n_samples + 1)
+
+    def loss(exponent: float) -> float:
+        return -np.vdot(smoothed, log_softmax(np.exp(exponent) * scores, axis=1)) / n_samples
+
+    best = minimize_scalar(loss, bounds=(0, 8), method="bounded", options={"xatol": 1e-4})
+    return float(np.exp(best.x)), float(best.fun)
+
+
+def fit_linear(
+    features: np.ndarray,
+    targets: np.ndarray,
+    alpha: float,
+    rng: np.random.Generator,
+    n_jobs: int | None,
+) -> LinearHead:
+    """Fit on features whose last column is spare. They are overwritten."""
+    features[:, -1] = 0
+    mean, energy = centre(features)
+    features[:, -1] = constant = energy**0.5
+    order = rng.permutation(len(features))
+    fit = _fit_dual if len(features) <= max(_ALWAYS_DUAL, features.shape[1]) else _fit_primal
+    weights = fit(features, targets, alpha * energy, order, n_jobs)
+    return LinearHead(weights[:-1].T.copy(), constant * weights[-1] - mean @ weights)
+
+
+def _fit_dual(
+    features: np.ndarray, targets: np.ndarray, ridge: float, order: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    features[:], targets = features[order], targets[order]
+    dual, left_out = solve_dual(lower_gram(features.T, n_jobs), targets, ridge, n_jobs)
+    sharpness, _ = calibrate(left_out, targets[-len(left_out) :])
+    return sharpness * _transposed_product(features, dual, n_jobs)
+
+
+def _fit_primal(
+    features: np.ndarray, targets: np.ndarray, ridge: float, order: np.ndarray, n_jobs: int | None
+) -> np.ndarray:
+    held = np.sort(order[: min(len(order) // 5, _MOST_HELD_OUT)])
+    gram = lower_gram(features, n_jobs)
+    rest = lower_gram(features[held], n_jobs)
+    np.subtract(gram, rest, out=rest)
+    used = np.ones((len(features), 1))
+    used[held] = 0
+    trial = hinge_descent(features, targets, used, rest, ridge, n_jobs)
+    del rest
+
+    best_loss, best_step, sharpness = np.inf, 0, 1.0
+    for step, (_, scores) in enumerate(trial):
+        factor, loss = calibrate(scores[held], targets[held])
+        if loss < 0.995 * best_loss:
+            best_loss, best_step, sharpness = loss, step, factor
+        if step >= best_step + _PATIENCE:
+            break
+    del trial
+    final = hinge_descent(features, targets, np.ones_like(used), gram, ridge, n_jobs)
+    weights, _ = next(islice(final, best_step, None))
+    return sharpness * weights
+
+
+def hinge_descent(
+    features: np.ndarray,
+    targets: np.ndarray,
+    used: np.ndarray,
+    gram: np.ndarray,
+    ridge: float,
+    n_jobs: int | None,
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Yield weights and all scores: the ridge solution, then each conjugate-gradient step's.
+
+    The loss is ridge regression's over the ``used`` rows, less the errors of scores beyond their
+    target. So the ridge matrix bounds its Hessian, and is the preconditioner. Each class descends
+    on its own.
+    """
+    factor = ridge_factor(gram, ridge, n_jobs)
+    del gram
+    signs = (2 * targets - 1) * used
+
+    def scores_of(weights: np.ndarray) -> np.ndarray:
+        return matmul(features, weights.astype(features.dtype), n_jobs).astype(np.float64)
+
+    weights = solve(factor, _transposed_product(features, targets * used, n_jobs))
+    scores = scores_of(weights)
+    direction, last_scaled, last_size = np.zeros_like(weights), np.zeros_like(weights), np.ones(1)
+    for _ in range(_MOST_STEPS):
+        yield weights, scores
+        errors = scores - targets
+        gradient = _transposed_product(features, errors * (errors * signs < 0), n_jobs)
+        gradient += ridge * weights
+        scaled = solve(factor, gradient)
+        polak_ribiere = _ratio(_column_dots(gradient, scaled - last_scaled), last_size)
+        direction = np.maximum(polak_ribiere, 0) * direction - scaled
+        last_scaled, last_size = scaled, _column_dots(gradient, scaled)
+
+        change = scores_of(direction)
+        step = np.zeros(targets.shape[1])
+        for _ in range(4):  # Newton's method on a piecewise quadratic
+            moved = errors + step * change
+            active = change * (moved * signs < 0)
+            pull = _column_dots(direction, weights + step * direction)
+            step -= _ratio(
+                _column_dots(active, moved) + ridge * pull,
+                _column_dots(active, change) + ridge * _column_dots(direction, direction),
+            )
+        weights, scores = weights + step * direction, scores + step * change
+    yield weights, scores
+
+
+def _column_dots(A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", A, B)
+
+
+def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
+    return np.divide(top, bottom, out=np.zeros_like(top), where=bottom > 0)
+
+
+def _transposed_product(features: np.ndarray, right: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """``features.T @ right``, summed in float64."""
+    total = np.zeros((right.shape[1], features.shape[1]))
+    for_each(
+        lambda rows: right[rows].T.astype(features.dtype) @ features[rows],
+        row_chunks(len(features), total.size),
+        n_jobs,
+        total.__iadd__,
+    )
+    return total.T

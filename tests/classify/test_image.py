@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
+from sklearn.datasets import load_digits
+from sklearn.svm import SVC
+
+import adl
+from adl.classify.image_search import ladders, sample_rows
+
+
+def fit_half(X, y, **options):
+    """A small model of the first half, and its accuracy on the second."""
+    half = len(X) // 2
+    model = adl.ImageClassifier(16, max_iter=3, random_state=0, **options).fit(X[:half], y[:half])
+    return model, model.score(X[half:], y[half:])
+
+
+def test_beats_a_pixel_svm_on_few_digits_and_knows_its_accuracy():
+    digits = load_digits()
+    X, y = digits.images, digits.target
+    model = adl.ImageClassifier(random_state=0).fit(X[:100], y[:100])
+    accuracy, chances = model.score(X[100:], y[100:]), model.predict_proba(X[100:])
+    assert accuracy > SVC().fit(digits.data[:100], y[:100]).score(digits.data[100:], y[100:]) + 0.03
+    assert_allclose(chances.sum(axis=1), 1)
+    assert_array_equal(chances.argmax(axis=1), model.predict(X[100:]))
+    assert chances.max(axis=1).mean() == pytest.approx(accuracy, abs=0.08)
+
+
+def test_fine_textures_get_full_resolution(rng):
+    y = np.arange(60) % 2
+    noise = rng.standard_normal((60, 64, 64))
+    stripes = [(-1.0) ** np.arange(64), (-1.0) ** np.arange(64)[:, None]]
+    X = np.array(
+        [image + rng.choice([-0.3, 0.3]) * stripes[k] for image, k in zip(noise, y, strict=True)]
+    )
+    model, accuracy = fit_half(X, y)
+    assert accuracy > 0.9
+    assert model.settings_["scale"] == 1
+
+
+def test_moving_digits_get_a_coarse_grid(rng):
+    digits = load_digits()
+    X = np.zeros((400, 24, 24))
+    for canvas, image, (top, left) in zip(
+        X, digits.images, rng.integers(17, size=(400, 2)), strict=False
+    ):
+        canvas[top : top + 8, left : left + 8] = image
+    model, accuracy = fit_half(X, digits.target[:400])
+    assert accuracy > fit_half(X, digits.target[:400], grid=6)[1] + 0.1
+    assert model.settings_["grid"] <= 2
+
+
+@pytest.mark.parametrize("cue", ["brightness", "contrast", "colour", "flat"])
+def test_cues_that_patches_lose_are_kept(cue, rng):
+    y = np.arange(80) % 2
+    X, which = rng.random((80, 10, 10, 3)), y[:, None, None, None]
+    X = {
+        "brightness": X + which,
+        "contrast": (X - 0.5) * (1 + which),
+        "colour": X + which * [0.3, 0, -0.3],
+        "flat": 0 * X + which,
+    }[cue]
+    assert fit_half(X, y)[1] > 0.95
+
+
+def test_one_image_a_class(rng):
+    originals = gaussian_filter(rng.standard_normal((5, 16, 16)), (0, 1, 1))
+    X = np.vstack([originals, originals + 0.03 * rng.standard_normal(originals.shape)])
+    assert fit_half(X, np.arange(10) % 5)[1] == 1
+
+
+def test_given_settings_are_kept(rng):
+    given = {"intensity": "log", "grid": 3, "scale": 1.5, "pixel_weight": 0.3, "alpha": 0.7}
+    model, _ = fit_half(rng.random((20, 9, 9)), np.arange(20) % 2, **given)
+    assert model.settings_ == given
+
+
+def test_search_sample_is_balanced_and_keeps_classes_whole(rng):
+    skewed = np.repeat([0, 1], [9000, 100])
+    assert np.bincount(skewed[sample_rows(skewed, rng)])[1] == 100
+    many = np.arange(8000) % 2000
+    assert set(np.bincount(many[sample_rows(many, rng)])) == {0, 4}
+
+
+@pytest.mark.parametrize("size", [(1, 1), (45, 45), (46, 46), (1, 90_000), (3000, 4000)])
+def test_search_starts_on_its_ladders(size):
+    start, choices = ladders(*size)
+    assert all(getattr(start, name) in ladder for name, ladder in choices.items())
