@@ -9,7 +9,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from adl.cli import demo, images
+from adl.cli import demo, images, models
 
 _INTERRUPTED = 130
 
@@ -18,7 +18,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status; a failure is one line on standard error."""
     parser = argparse.ArgumentParser(prog="adl", description="Learned sparse models.")
     subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (images, demo):
+    for module in (models, images, demo):
         module.add_commands(subparsers)
     arguments = parser.parse_args(argv)
     # tifffile logs each flaw of a damaged file before the error that we report.

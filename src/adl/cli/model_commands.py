@@ -1,0 +1,188 @@
+"""``adl train``, ``adl predict`` and ``adl encode``: what they do."""
+
+import csv
+import inspect
+import io
+import math
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import get_tags
+
+import adl
+from adl._atomic import replacing
+from adl.cli.samples import Samples, is_array_file, read_arrays, read_files
+from adl.datasets.folder import load_folder
+
+
+def train(arguments: Namespace) -> None:
+    model, data, shape = _build(arguments), arguments.data, arguments.image_shape
+    _check_output(arguments.output, [data])
+    with replacing(arguments.output) as draft:  # entered first, so that a bad path fails early
+        if is_array_file(data):
+            X, labels, _ = read_arrays(data, "train")
+        elif is_classifier(model):
+            X, labels, _ = load_folder(data, image_shape=shape, **_running(arguments))
+        else:
+            X, labels, _ = read_files([data], shape, **_running(arguments))
+        if labels is None and is_classifier(model):
+            raise ValueError(f"{data} has no labels; save them beside X as y")
+        if X.ndim == 2 and (shape or _takes_images(model)):
+            X = _as_images(X, shape or vars(model).get("image_shape"))
+        model.fit(X if _takes_images(model) else X.reshape(len(X), -1), labels)
+        if X.ndim > 2:  # tells predict how to read image files
+            model.image_shape_ = np.atleast_3d(X[0]).shape
+        if "n_jobs" in model.get_params():
+            model.set_params(n_jobs=None, verbose=False)
+        adl.save(model, draft)
+    size = "x".join(map(str, X.shape[1:]))
+    classes = f" in {len(model.classes_)} classes" if is_classifier(model) else ""
+    _report(f"Trained {type(model).__name__} on {len(X)} samples of {size}{classes}.")
+
+
+def predict(arguments: Namespace) -> None:
+    model = _load(arguments)
+    if not is_classifier(model):
+        raise ValueError(f"{arguments.model} is a {type(model).__name__}; it can only encode")
+    X, truth, names = _new_samples(model, arguments)
+    columns: dict[str, Iterable] = {"sample": names}
+    if hasattr(model, "predict_proba"):
+        chances = model.predict_proba(X)
+        labels = model.classes_[chances.argmax(axis=1)]
+        columns |= {"label": labels, "probability": (f"{p:.4f}" for p in chances.max(axis=1))}
+    else:
+        columns["label"] = labels = model.predict(X)
+
+    table = io.StringIO()
+    writer = csv.writer(table)
+    writer.writerow(columns)
+    writer.writerows(map(_as_text, row) for row in zip(*columns.values(), strict=True))
+    content = table.getvalue().encode(errors="surrogateescape")
+    if arguments.output is None:
+        sys.stdout.buffer.write(content)
+        sys.stdout.flush()
+    else:
+        with replacing(arguments.output) as draft:
+            draft.write_bytes(content)
+    if truth is not None and np.isin(_spelled(truth), _spelled(model.classes_)).any():
+        right = np.count_nonzero(_spelled(truth) == _spelled(labels))
+        _report(f"Accuracy {right / len(X):.2%} ({right} of {len(X)}).")
+
+
+def encode(arguments: Namespace) -> None:
+    if not is_array_file(arguments.output):
+        raise ValueError(f"{arguments.output} must end in .npz or .npy")
+    model = _load(arguments)
+    coder = model if hasattr(model, "transform") else getattr(model, "coder_", None)
+    if coder is None:
+        raise ValueError(f"{arguments.model} is a {type(model).__name__}, which has no codes")
+    with replacing(arguments.output) as draft:
+        X, labels, names = _new_samples(model, arguments)
+        codes = coder.transform(X)
+        codes = codes.toarray() if scipy.sparse.issparse(codes) else np.asarray(codes)
+        with draft.open("wb") as file:
+            if draft.suffix.lower() == ".npy":
+                np.save(file, codes)
+            else:
+                known: dict[str, Any] = {} if labels is None else {"labels": labels}
+                np.savez(file, codes=codes, names=names, **known)
+    _report(f"Wrote {codes.shape[0]} codes of length {codes.shape[1]}.")
+
+
+def _build(arguments: Namespace) -> Any:
+    def is_estimator(name: str) -> bool:
+        kind = getattr(adl, name)
+        return isinstance(kind, type) and issubclass(kind, BaseEstimator)
+
+    name = arguments.estimator
+    if name not in adl.__all__ or not is_estimator(name):
+        raise ValueError(
+            f"--estimator must be one of {', '.join(filter(is_estimator, adl.__all__))}"
+        )
+    signature = inspect.signature(getattr(adl, name))
+    usual = _running(arguments) | {"random_state": arguments.seed}
+    parameters = {k: v for k, v in usual.items() if k in signature.parameters} | dict(arguments.set)
+    try:
+        signature.bind(**parameters)
+    except TypeError as error:
+        raise ValueError(f"{name}: {error}; it takes {', '.join(signature.parameters)}") from None
+    return getattr(adl, name)(**parameters)
+
+
+def _load(arguments: Namespace) -> Any:
+    if arguments.output is not None:
+        _check_output(arguments.output, [arguments.model, *arguments.inputs])
+    model = adl.load(arguments.model)
+    pending = [model]
+    while pending:
+        part = pending.pop()
+        if hasattr(part, "n_jobs"):
+            part.n_jobs = arguments.jobs
+        pending += [value for value in vars(part).values() if isinstance(value, BaseEstimator)]
+    return model
+
+
+def _new_samples(model: Any, arguments: Namespace) -> Samples:
+    inputs, shape = arguments.inputs, getattr(model, "image_shape_", None)
+    if not any(map(is_array_file, inputs)):
+        if shape is None:
+            raise ValueError(f"{arguments.model} was not trained on images; give it an .npz file")
+        X, labels, names = read_files(inputs, shape, **_running(arguments))
+        if getattr(model, "pixel_unit_", 255) <= 1:  # it was trained with white at 1
+            X /= 255
+    elif len(inputs) == 1:
+        X, labels, names = read_arrays(inputs[0], arguments.split)
+    else:
+        raise ValueError("an .npz or .npy file must be the only input")
+    if not _takes_images(model):
+        return Samples(X.reshape(len(X), -1), labels, names)
+    return Samples(_as_images(X, shape) if X.ndim == 2 else X, labels, names)
+
+
+def _running(arguments: Namespace) -> dict[str, Any]:
+    return {"n_jobs": arguments.jobs, "verbose": sys.stderr.isatty()}
+
+
+def _takes_images(model: BaseEstimator) -> bool:
+    return get_tags(model).input_tags.three_d_array
+
+
+def _as_images(rows: np.ndarray, shape: tuple[int, ...] | None) -> np.ndarray:
+    length = rows.shape[1]
+    if shape is None and math.isqrt(length) ** 2 != length:
+        raise ValueError(
+            f"rows of {length} values are not square images; give --image-shape, or "
+            "--estimator ADLClassifier if they are not images"
+        )
+    shape = shape or (math.isqrt(length),) * 2
+    if math.prod(shape) != length:
+        raise ValueError(f"rows of {length} values are not images of shape {shape}")
+    return rows.reshape(len(rows), *shape)
+
+
+def _check_output(output: Path, inputs: list[Path]) -> None:
+    if output.exists() and any(map(output.samefile, inputs)):
+        raise ValueError(f"{output} is also an input; choose another output")
+
+
+def _spelled(labels: np.ndarray) -> np.ndarray:
+    """So that the folder "3" matches the labels 3 and 3.0."""
+    return (labels.astype(np.int64) if labels.dtype.kind == "f" else labels).astype(str)
+
+
+def _as_text(cell: object) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    text = str(cell)
+    formula = re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"[+-]?[\d.]+", text)
+    return f"'{text}" if formula else text
+
+
+def _report(line: str) -> None:
+    print(line, file=sys.stderr)

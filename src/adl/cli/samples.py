@@ -1,0 +1,80 @@
+"""The samples that a command's arguments name: image files, folders, or an array file."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from adl.datasets.folder import class_of, find_images, read_images
+
+# Names of samples and of their labels, in lower case; "{}" is "train" or "test".
+_ARRAY_NAMES = [
+    ("x_{}", "y_{}"),
+    ("{}_images", "{}_labels"),
+    ("x", "y"),
+    ("images", "labels"),
+    ("data", "target"),
+    ("arr_0", "arr_1"),
+]
+
+
+class Samples(NamedTuple):
+    X: np.ndarray
+    labels: np.ndarray | None
+    names: list[str] | list[int]  # paths, or row numbers
+
+
+def is_array_file(path: Path) -> bool:
+    return path.suffix.lower() in (".npz", ".npy") and not path.is_dir()
+
+
+def read_files(
+    inputs: Sequence[Path], image_shape: Sequence[int] | None, n_jobs: int | None, verbose: bool
+) -> Samples:
+    """There are labels if every image is in a sub-folder of an input."""
+    found = [
+        (file, class_of(file, source))
+        for source in inputs
+        for file in (find_images(source) if source.is_dir() else [source])
+    ]
+    paths, labels = zip(*found, strict=True)
+    images = read_images(paths, image_shape, n_jobs, verbose)
+    return Samples(images, None if None in labels else np.array(labels), list(map(str, paths)))
+
+
+def read_arrays(path: Path, split: str) -> Samples:
+    try:
+        content = np.load(path, mmap_mode="r")
+    except (ValueError, EOFError, zipfile.BadZipFile):
+        raise ValueError(f"{path} is damaged, or is not a NumPy file of plain arrays") from None
+    X, labels = content, None
+    if not isinstance(content, np.ndarray):
+        with content:
+            keys = _choose_keys(content.files, split, path)
+            try:
+                X, labels = (None if key is None else np.asarray(content[key]) for key in keys)
+            except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+                raise ValueError(f"cannot read {path}: {error}") from None
+    if X is None or X.ndim < 2:
+        raise ValueError(f"{path}: the samples must be an array of rows or of images")
+    if labels is not None:
+        if labels.shape not in ((len(X),), (len(X), 1)):
+            raise ValueError(f"{path} has {len(X)} samples but labels of shape {labels.shape}")
+        labels = np.strings.decode(labels, "utf-8") if labels.dtype.kind == "S" else labels
+        labels = labels.ravel()
+    return Samples(X, labels, list(range(len(X))))
+
+
+def _choose_keys(keys: list[str], split: str, path: Path) -> tuple[str, str | None]:
+    spelled = {key.lower(): key for key in keys}
+    for samples, labels in _ARRAY_NAMES:
+        if samples.format(split) in spelled:
+            return spelled[samples.format(split)], spelled.get(labels.format(split))
+    if len(keys) == 1:
+        return keys[0], None
+    raise ValueError(
+        f"{path} holds {', '.join(keys) or 'nothing'}; expected X and y, or X_{split} and y_{split}"
+    )

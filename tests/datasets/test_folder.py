@@ -1,0 +1,75 @@
+import unicodedata
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+
+from adl._resize import resize
+from adl.datasets import load_folder
+
+RAMP = np.add.outer(np.arange(12) * 9, np.arange(16) * 8).astype(np.uint8)
+
+
+def put(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+
+
+@pytest.mark.parametrize("size", [(5, 7), (12, 40), (31, 3), (1, 1)])
+def test_resize_matches_pillow(size, rng):
+    image = rng.random((12, 16), np.float32)
+    expected = Image.fromarray(image).resize(size[::-1], Image.Resampling.BILINEAR)
+    assert_allclose(resize(image[None, ..., None], *size)[0, ..., 0], expected, atol=1e-6)
+
+
+def test_untidy_folder(tmp_path):
+    put(tmp_path / "猫/a.PNG", RAMP)
+    put(tmp_path / "猫/deep.tif", RAMP.astype(np.uint16) * 257)
+    put(tmp_path / "猫/float.tiff", RAMP.astype(np.float32) / 255)
+    put(tmp_path / "猫/nested/rgb.bmp", np.dstack([RAMP] * 3))
+    put(tmp_path / "猫/no suffix", RAMP, format="PNG")
+    put(tmp_path / unicodedata.normalize("NFD", "café/big.JPG"), RAMP.repeat(3, 0).repeat(2, 1))
+    put(tmp_path / ".thumbnails/a.png", RAMP)
+    put(tmp_path / "__MACOSX/a.png", RAMP)
+    for junk in (".DS_Store", "README.txt", "猫/._a.PNG", "猫/Thumbs.db"):
+        (tmp_path / junk).write_bytes(b"junk")
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "猫/loop").symlink_to(tmp_path)
+    images, labels, paths = load_folder(tmp_path)
+    assert labels.tolist() == ["café"] + 5 * ["猫"]
+    assert paths[1].name == "a.PNG"
+    assert_allclose(images[1:], [RAMP] * 5, atol=1e-4)
+    assert_allclose(images[0], RAMP, atol=6)
+
+
+def test_colour_and_a_given_shape(tmp_path):
+    put(tmp_path / "a/grey.png", RAMP)
+    put(tmp_path / "b/red.png", np.full((300, 400, 3), (200, 0, 0), np.uint8))
+    assert_array_equal(load_folder(tmp_path).images[0], np.dstack([RAMP] * 3))
+    assert_allclose(load_folder(tmp_path, image_shape=(4, 5, 1)).images[1], 59.8, rtol=1e-5)
+    (tmp_path / "a/grey.png").unlink()
+    assert load_folder(tmp_path).images.shape == (1, 111, 148, 3)
+
+
+@pytest.mark.parametrize(("ink", "expected"), [(0, 255 - RAMP), (255, RAMP)])
+def test_marks_on_a_transparent_ground_stay_visible(ink, expected, tmp_path):
+    put(tmp_path / "a/mark.png", np.dstack([np.full_like(RAMP, ink), RAMP]))
+    assert_allclose(load_folder(tmp_path).images[0], expected, atol=1e-3)
+
+
+def test_faults_are_named(tmp_path):
+    with pytest.raises(ValueError, match="holds no images"):
+        load_folder(tmp_path)
+    put(tmp_path / "a/good.png", RAMP)
+    with pytest.raises(ValueError, match="image_shape"):
+        load_folder(tmp_path, image_shape=(4, 4, 2))
+    put(tmp_path / "a/nan.tif", np.full((4, 4), np.nan, np.float32))
+    with pytest.raises(ValueError, match=r"nan\.tif contains NaN"):
+        load_folder(tmp_path)
+    (tmp_path / "a/cut.png").write_bytes((tmp_path / "a/good.png").read_bytes()[:50])
+    with pytest.raises(ValueError, match=r"cut\.png"):
+        load_folder(tmp_path)
+    put(tmp_path / "stray.png", RAMP)
+    with pytest.raises(ValueError, match=r"stray\.png has no class"):
+        load_folder(tmp_path)
