@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from adl.analysis.kernel import KernelADL as KernelADL
+    from adl._config import get_include as get_include
+    from adl._config import show_config as show_config
     from adl.analysis.learner import ADL as ADL
     from adl.classify.adl import ADLClassifier as ADLClassifier
     from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
@@ -43,6 +45,8 @@ _HOMES = {
     "KSVD": "synthesis.ksvd",
     "MiniBatchKSVD": "synthesis.minibatch",
     "save": "persistence",
+    "get_include": "_config",
+    "show_config": "_config",
 }
 _SUBMODULES = ("datasets", "image", "metrics", "plot")
 

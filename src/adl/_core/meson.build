@@ -57,7 +57,7 @@ foreach name : ['cpu'] + kernels
     input: name + '.pyx',
     output: name + '.cpp',
     depfile: name + '.cpp.dep',
-    command: translate,
+    command: translate + (name == 'cython_api' ? ['--module-name', 'adl.cython_api'] : []),
   )
   if name == 'cpu'
     py.extension_module(
