@@ -3,35 +3,61 @@ PYTHON ?= python3
 VENV ?= .venv
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 PY := $(VENV)/bin/python
-INSTALL := $(PY) -m pip install --quiet --disable-pip-version-check
-EDITABLE := $(INSTALL) --no-build-isolation --config-settings=build-dir=build/editable --editable
+INSTALL := -m pip install --quiet --disable-pip-version-check
+PYTEST := -m pytest --quiet --numprocesses=auto --maxprocesses=8
+NATIVE_TESTS := -m native
 
-.PHONY: demo test lint bench reproduce
+.PHONY: demo test lint bench reproduce dist-test sanitize
 
 $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(INSTALL) meson-python meson ninja Cython scipy
+	$(PY) $(INSTALL) meson-python meson ninja Cython scipy
 	touch $@
 
 .PRECIOUS: $(VENV)/.with-%
 $(VENV)/.with-%: $(VENV)/.tools
-	$(EDITABLE) '.[$*]'
+	$(PY) $(INSTALL) --no-build-isolation --config-settings=build-dir=$(VENV)/build \
+		$(addprefix --config-settings=setup-args=,$(SETUP)) --editable '.[$*]'
 	touch $@
 
 demo: $(VENV)/.with-plot
 	$(VENV)/bin/adl demo
 
+# Everything on the fastest instruction set, then the kernels' tests on each other one that runs here.
 test: $(VENV)/.with-dev
-	$(PY) -m pytest --quiet --numprocesses=auto --maxprocesses=8
+	$(PY) $(PYTEST)
+	for isa in $$($(PY) -c 'from adl._core.kernels import USABLE; print(*USABLE[1:])'); do \
+		ADL_SIMD=$$isa $(PY) $(PYTEST) $(NATIVE_TESTS) || exit; \
+	done
 
 lint: $(VENV)/.with-dev
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/cython-lint src
+	$(VENV)/bin/cython-lint src examples bench
 	$(VENV)/bin/mypy
 
 bench: $(VENV)/.with-bench
 	$(PY) -m bench.compare "$(CASES)"
+
+# Build the sdist and its wheel; in a new environment elsewhere, run the demo and the embedding example.
+dist-test: $(VENV)/.with-dev
+	rm -rf dist
+	$(PY) -m build --no-isolation > $(VENV)/dist.log || { cat $(VENV)/dist.log; exit 1; }
+	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
+	$(PYTHON) -m venv "$$away/env"; cp -r examples/embedding dist/*.whl "$$away"; cd "$$away"; \
+	env/bin/python $(INSTALL) *.whl; \
+	env/bin/adl demo; \
+	env/bin/python $(INSTALL) Cython 'setuptools>=70.1' pytest; \
+	env/bin/python $(INSTALL) --no-build-isolation ./embedding; \
+	env/bin/python -m pytest --quiet embedding
+
+sanitize:
+	$(MAKE) VENV=.venv-sanitize .venv-sanitize/.with-dev \
+		SETUP='-Db_sanitize=address,undefined -Db_lundef=false -Dbounds_checks=true -Doptimization=1 -Ddebug=true'
+	PATH="$(abspath .venv-sanitize)/bin:$$PATH" PYTHONMALLOC=malloc \
+	LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
+		.venv-sanitize/bin/python -m pytest --quiet --capture=sys $(NATIVE_TESTS)
 
 reproduce: $(VENV)/.with-bench
 	$(PY) -m bench.reproduce $(ARGS)

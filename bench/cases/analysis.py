@@ -6,7 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 import adl
-from bench.harness import Trial
+from adl._core.thread_budget import thread_count
+from bench.harness import SelfTimed, Trial, data_path
+from bench.spams_peer import time_spams
 
 
 def numpy_encode(X, W, k):
@@ -21,12 +23,30 @@ def encoding(n_samples, n_features, n_atoms, k, dtype):
     X = rng.standard_normal((n_samples, n_features), dtype)
     W = rng.standard_normal((n_atoms, n_features), dtype)
     W /= np.linalg.norm(W, axis=1, keepdims=True)
+    peers = {"NumPy argpartition": lambda: numpy_encode(X, W, k)}
+    if (n_samples, n_atoms) == (2007, 300):  # the paper's Table 2; OMP's codes are its own
+        peers["spams.omp"] = SelfTimed(
+            lambda: time_spams("omp", X, W, threads=thread_count(None), repeats=10, L=k)
+        )
     return Trial(
         ours=lambda: adl.analysis_encode(X, W, n_nonzero_coefs=k),
-        peers={"NumPy argpartition": lambda: numpy_encode(X, W, k)},
+        peers=peers,
         floor=lambda: X @ W.T,
         quality=lambda codes: np.abs(codes.data).sum(dtype=float) / n_samples,
         quality_name="l1 norm",
+    )
+
+
+def learning(n_atoms, k, dtype, passes=20):
+    """The whole fit, set-up included, against two products with the data for each pass."""
+    X = np.load(data_path("usps.npz"))["X_train"].astype(dtype)
+    W = np.ones((n_atoms, X.shape[1]), dtype)
+    model = adl.ADL(n_atoms, n_nonzero_coefs=k, max_iter=passes, tol=0, random_state=0)
+    return Trial(
+        ours=lambda: model.fit(X),
+        floor=lambda: [(X @ W.T).T @ X for _ in range(passes)] and None,
+        quality=lambda model: model.n_iter_,
+        quality_name="passes",
     )
 
 
@@ -39,5 +59,10 @@ CASES = {
         (20_000, 256, 1024, 32),
         (2007, 256, 900, 600),
     ]
+    for dtype in ("float32", "float64")
+}
+CASES |= {
+    f"learn USPS, 900 atoms, {k} kept, {dtype}": partial(learning, 900, k, dtype)
+    for k in (10, 600)
     for dtype in ("float32", "float64")
 }

@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False
+# cython: boundscheck=False, wraparound=False, initializedcheck=False
 """A downstream extension that calls adl's kernels from its own threads."""
 
 from cython.parallel cimport prange, threadid

@@ -16,6 +16,8 @@ from adl.analysis.statistics import coding_statistics
 from adl.coding.analysis import Threshold
 from tests.reference import analysis as reference
 
+pytestmark = pytest.mark.native
+
 seeds = st.integers(0, 2**32 - 1)
 
 
@@ -145,8 +147,3 @@ def test_units_beyond_the_precision_are_refused(rng, unit, message):
 def test_too_large_a_request_states_its_size():
     with pytest.raises(MemoryError, match="GiB"):
         ADL(10**12).fit(np.eye(4))
-
-
-def test_usps_atoms_stay_distinct(usps):
-    model = ADL(900, n_nonzero_coefs=10, random_state=0).fit(usps[0].astype(np.float32))
-    assert np.abs(np.triu(model.components_ @ model.components_.T, 1)).max() < 0.95

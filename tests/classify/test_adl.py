@@ -46,3 +46,8 @@ def test_usps_with_a_converged_sparse_dictionary(usps):
 def test_faces_are_whitened(yaleb):
     X, y, X_test, y_test = yaleb
     assert ADLClassifier(random_state=0).fit(X, y).score(X_test, y_test) >= 0.85
+
+
+def test_usps_atoms_stay_distinct(usps):
+    model = ADL(900, n_nonzero_coefs=10, random_state=0).fit(usps[0].astype(np.float32))
+    assert np.abs(np.triu(model.components_ @ model.components_.T, 1)).max() < 0.95

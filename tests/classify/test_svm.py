@@ -11,6 +11,8 @@ from sklearn.svm import SVC
 from adl import SparseCodeClassifier
 from adl.classify import svm_solver
 
+pytestmark = pytest.mark.native
+
 
 def head(**options):
     return SparseCodeClassifier("passthrough", random_state=0, **options)

@@ -7,6 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from adl import analysis_encode
 from tests.reference.analysis import soft_threshold, top_k
 
+pytestmark = pytest.mark.native
+
 
 @st.composite
 def score_rows(draw):

@@ -5,6 +5,8 @@ from scipy.sparse import csr_array
 
 from tests.contract import dense, layouts, listed
 
+pytestmark = pytest.mark.native
+
 
 @pytest.fixture(params=listed("CODERS"), ids=lambda case: case.name)
 def encode(request):

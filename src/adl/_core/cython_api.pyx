@@ -132,6 +132,7 @@ cdef Status update_atom(
     real* work, Py_ssize_t work_size,
 ) noexcept nogil:
     cdef Py_ssize_t i
+    cdef const real* residual
     if not (is_size(n_features) and n_users >= 0 and steps > 0):
         return BAD_ARGUMENT
     if work_size < atom_update_work_size(n_features):
@@ -141,7 +142,8 @@ cdef Status update_atom(
     for i in range(n_users):
         if not 0 <= rows[i] < n_rows:
             return BAD_ARGUMENT
-        if not isfinite(coefs[i] + length(<const real*>residuals + rows[i] * n_features, n_features)):
+        residual = residuals + rows[i] * n_features
+        if not isfinite(coefs[i] + length(residual, n_features)):
             return NOT_FINITE
     atom_update.update_atom(
         atom, n_features, residuals, NULL, rows, coefs, n_users, steps, <real>0, 0, work
