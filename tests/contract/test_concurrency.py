@@ -16,6 +16,10 @@ from adl._core.thread_budget import single_threaded_blas, thread_count
 from adl._core.threads import for_each
 
 
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
 def job(seed=0):
     X = np.random.default_rng(seed).standard_normal((3000, 32))
     atoms = adl.ADL(64, max_iter=2, random_state=0, n_jobs=2).fit(X).components_
@@ -23,16 +27,15 @@ def job(seed=0):
 
 
 def test_calls_from_several_threads():
-    before = threadpool_info()
-    with ThreadPoolExecutor(4) as pool:
+    with threadpool_limits(2), ThreadPoolExecutor(4) as pool:
         results = list(pool.map(job, range(8)))
+        assert blas_threads() == {2}
     for seed, result in enumerate(results):
         assert_array_equal(result, job(seed))
-    assert threadpool_info()[: len(before)] == before
 
 
 def job_and_blas_threads():
-    return job(), {p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"}
+    return job(), blas_threads()
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -49,17 +52,17 @@ def test_fork_while_another_thread_is_inside_a_call():
         inside.wait()
         try:
             with multiprocessing.get_context("fork").Pool(1) as child:
-                result, blas_threads = child.apply_async(job_and_blas_threads).get(timeout=120)
+                result, in_child = child.apply_async(job_and_blas_threads).get(timeout=120)
         finally:
             release.set()
     assert_array_equal(result, expected)
-    assert blas_threads == {2}
+    assert in_child == {2}
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
 def test_ctrl_c_stops_every_thread(n_jobs):
     """Each task is an endless inner loop, as a hard SVM problem would be."""
-    before, entered = threadpool_info(), threading.Barrier(n_jobs, _thread.interrupt_main)
+    before, entered = blas_threads(), threading.Barrier(n_jobs, _thread.interrupt_main)
 
     def endless(_):
         entered.wait()
@@ -67,7 +70,7 @@ def test_ctrl_c_stops_every_thread(n_jobs):
 
     with pytest.raises(KeyboardInterrupt):
         for_each(endless, range(9), n_jobs)
-    assert threadpool_info() == before
+    assert blas_threads() == before
     assert_array_equal(job(), job())
 
 

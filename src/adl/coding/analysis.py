@@ -73,6 +73,7 @@ def threshold_codes(
         usually_full=threshold.k > 0,
         row_cost=(n_atoms + 32) * (n_features + SELECTION_COST),
         row_bytes=(n_atoms + n_features) * dtype.itemsize,
+        least_rows=512,
     )
     return collect_codes(coder, sparse=sparse, n_jobs=n_jobs, verbose=verbose)
 
