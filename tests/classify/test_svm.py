@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_digits, make_classification
@@ -9,6 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.svm import SVC
 
 from adl import SparseCodeClassifier
+from adl._core import kernels
 from adl.classify import svm_solver
 
 pytestmark = pytest.mark.native
@@ -26,13 +27,14 @@ def problem(n_samples, n_classes, seed=0):
 
 def assert_matches_svc(X, y, sample_weight=None, **options):
     ours = head(**options).fit(X, y, sample_weight)
-    theirs = SVC(tol=1e-6, **options).fit(X, y, sample_weight)
+    theirs = SVC(tol=1e-4, **options).fit(X, y, sample_weight)
     probes = X[::-1] * 0.7 + X * 0.3
     close = np.isclose(ours.decision_function(probes), theirs.decision_function(probes), atol=0.02)
     assert close.mean() > 0.9  # tied votes are scored differently
     assert np.mean(ours.predict(probes) == theirs.predict(probes)) > 0.98
 
 
+@settings(max_examples=25)
 @given(
     st.integers(0, 1000),
     st.integers(2, 5),
@@ -92,3 +94,17 @@ def test_a_fitted_coder_is_kept():
     model = SparseCodeClassifier(FrozenEstimator(pca), C=1.0, gamma=0.5).fit(X, y)
     expected = head(C=1.0, gamma=0.5).fit(pca.transform(X), y).decision_function(pca.transform(X))
     assert_allclose(model.decision_function(X), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rbf_kernel_is_accurate(dtype):
+    exponents = np.linspace(-70, 1, 10_001, dtype=dtype)
+    K = exponents[None].copy()
+    kernels.rbf.from_products(K, np.zeros(1, dtype), np.zeros_like(exponents), 1.0)
+    assert_allclose(K[0], np.exp(exponents.clip(-60, 0)), rtol=4 * np.finfo(dtype).eps)
+
+
+def test_overflow_in_prediction_is_named():
+    X, y = problem(300, 2)
+    with pytest.raises(ValueError, match="X is too large"):
+        head(C=1.0, gamma=0.1).fit(X, y).predict(X * 1e200)

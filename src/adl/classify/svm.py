@@ -1,6 +1,7 @@
 """The SVM head: scikit-learn's SVC problem, with kernels made by GEMM."""
 
 import warnings
+from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -14,7 +15,8 @@ from adl.classify.svm_solver import PairSolver, count_votes, pair_leads
 
 TOLERANCE = 1e-3  # on the optimality conditions, as in libsvm
 _MAX_ROUNDS = 5000
-_EXP_COST = 64
+_EXP_COST = 32
+_FEW_SUPPORT = 100
 _SINGLE_PRECISION_REACH = 100  # float32 serves while C|u|^2, or |u|^2 for RBF, is below this
 
 
@@ -84,10 +86,17 @@ class SVMHead(BaseEstimator):
             warnings.warn("The SVM did not converge; lower C.", ConvergenceWarning, stacklevel=3)
 
         support = np.flatnonzero(duals.alphas.any(axis=1))
-        dtype = np.promote_types(dtype, working_dtype(X))
-        self.support_vectors_ = standardised(X[support], self.centre_, self.scale_, dtype)
-        self.support_starts_ = np.searchsorted(support, starts)
-        self.dual_coef_ = duals.alphas[support].astype(dtype)
+        if len(support) <= _FEW_SUPPORT:  # else float32's error is far below the solver's
+            dtype = np.promote_types(dtype, working_dtype(X))
+        vectors = standardised(X[support], self.centre_, self.scale_, dtype)
+        alphas, starts = duals.alphas[support], np.searchsorted(support, starts)
+        n_classes = alphas.shape[1]
+        if not rbf and n_classes**2 < len(support):  # a class needs one vector against each other
+            vectors = np.vstack([alphas[a:b].T @ vectors[a:b] for a, b in pairwise(starts)])
+            alphas = np.tile(np.eye(n_classes), (n_classes, 1))
+            starts = np.arange(n_classes + 1) * n_classes
+        self.support_vectors_, self.support_starts_ = vectors.astype(dtype, copy=False), starts
+        self.dual_coef_ = alphas.astype(dtype)
         self.intercept_ = duals.biases.astype(dtype)
         return self
 
@@ -101,6 +110,8 @@ class SVMHead(BaseEstimator):
         def score(rows: slice) -> None:
             block = read_rows(X, rows, working_dtype(X))
             points = Points(standardised(block, self.centre_, self.scale_, dtype), rbf)
+            if not np.isfinite(points.halves).all():
+                raise ValueError("X is too large: it is far beyond the scale of the training data.")
             K = points.kernel(slice(None), support, slice(None))
             leads = pair_leads(K, self.support_starts_, self.dual_coef_, self.intercept_)
             scores[rows] = leads[:, :, 0] if n_classes == 2 else _vote_scores(leads)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from adl._core import kernels
 from adl._core.threads import map_tasks
 from adl._validation import check_auto_or_number, check_option
 from adl.classify.svm import SVMHead, class_starts, spread
-from adl.classify.svm_kernel import Points, rbf_from_exponents, standardised
+from adl.classify.svm_kernel import Points, standardised
 from adl.classify.svm_solver import PairSolver, count_votes, pair_leads
 
 # views(rows, n_train) yields each candidate's features of the rows, fitted on the first n_train.
@@ -96,10 +97,12 @@ class Search:
         n, starts = len(labels), class_starts(labels)
         centre, variance, _ = spread(features[:n], weights)
         points = Points(standardised(features, centre, variance**-0.5, np.float32), self.rbf)
-        similarity = points.similarity(slice(None), points, slice(n))
+        products = points.rows @ points.rows[:n].T
         for gamma in gammas:
             sharpness = 2 * variance * self._absolute(1, gamma, variance)[1]
-            K = rbf_from_exponents(similarity * sharpness) if self.rbf else similarity
+            K = products.copy()
+            if self.rbf:
+                kernels.rbf.from_products(K, points.halves, points.halves[:n], sharpness)
 
             def gram(
                 rows: slice | np.ndarray, columns: slice | np.ndarray, K: np.ndarray = K

@@ -116,7 +116,7 @@ class PairSolver:
             first, last = rows[chunk.start], rows[chunk.stop - 1]
             if last - first + 1 == chunk.stop - chunk.start:  # a slice needs no copy
                 wanted = slice(first, last + 1)
-            return np.einsum("ij,j->i", self.gram(wanted, columns), vector)
+            return self.gram(wanted, columns) @ vector.astype(np.float32)
 
         chunks = row_chunks(len(rows), len(columns) * self.entry_cost, 8 * len(columns) + 1, 512)
         return np.concatenate(map_tasks(part, chunks, self.n_jobs))
