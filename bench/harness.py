@@ -10,7 +10,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 
 class Unavailable(Exception):
@@ -35,18 +37,35 @@ class Trial:
     quality_name: str = ""
 
 
+class Shape(NamedTuple):
+    n_samples: int
+    n_features: int
+    n_atoms: int
+    n_nonzero: int
+    dtype: str
+    order: str = "C"
+    threads: int = 0  # set by the sweep
+
+    def problem(self) -> tuple[np.ndarray, np.ndarray]:
+        """Gaussian samples and unit atoms."""
+        rng = np.random.default_rng(0)
+        X = rng.standard_normal((self.n_samples, self.n_features), self.dtype)
+        atoms = rng.standard_normal((self.n_atoms, self.n_features), self.dtype)
+        return np.asarray(X, order=self.order), atoms / np.linalg.norm(atoms, axis=1)[:, None]
+
+
 def data_path(name: str) -> Path:
     if "ADL_DATA" not in os.environ:
         raise Unavailable(f"set ADL_DATA to a folder that holds {name}")
     return Path(os.environ["ADL_DATA"]) / name
 
 
-def all_cases() -> dict[str, Callable[[], Trial]]:
+def all_cases(table: str = "CASES") -> dict[str, Callable[..., Trial]]:
     topics = [module.name for module in pkgutil.iter_modules([Path(__file__).parent / "cases"])]
     return {
         f"{topic}: {name}": prepare
         for topic in topics
-        for name, prepare in import_module(f"bench.cases.{topic}").CASES.items()
+        for name, prepare in getattr(import_module(f"bench.cases.{topic}"), table, {}).items()
     }
 
 

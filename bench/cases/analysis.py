@@ -4,10 +4,11 @@ from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import ndtri
 
 import adl
 from adl._core.thread_budget import thread_count
-from bench.harness import SelfTimed, Trial, data_path
+from bench.harness import SelfTimed, Shape, Trial, data_path
 from bench.spams_peer import time_spams
 
 
@@ -18,11 +19,48 @@ def numpy_encode(X, W, k):
     return csr_array((values.ravel(), kept.ravel(), np.arange(len(X) + 1) * k), shape=scores.shape)
 
 
-def encoding(n_samples, n_features, n_atoms, k, dtype):
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((n_samples, n_features), dtype)
-    W = rng.standard_normal((n_atoms, n_features), dtype)
-    W /= np.linalg.norm(W, axis=1, keepdims=True)
+def numpy_soft_encode(X, W, alpha):
+    scores = X @ W.T
+    return csr_array(scores - scores.clip(-alpha, alpha))
+
+
+def soft_encoding(shape):
+    X, W = shape.problem()
+    alpha = float(ndtri(1 - shape.n_nonzero / shape.n_atoms / 2))
+    return Trial(
+        ours=lambda: adl.analysis_encode(X, W, alpha=alpha),
+        peers={"NumPy": lambda: numpy_soft_encode(X, W, alpha)},
+        floor=lambda: X @ W.T,
+    )
+
+
+def transforming(shape):
+    if shape.n_atoms * shape.n_features > 10**6:  # fitting would take most of the sweep's time
+        return None
+    X, W = shape.problem()
+    model = adl.ADL(init=W, n_nonzero_coefs=shape.n_nonzero, max_iter=1).fit(X[:9])
+    return Trial(
+        ours=lambda: model.transform(X),
+        peers={"NumPy argpartition": lambda: numpy_encode(X, W, shape.n_nonzero).toarray()},
+        floor=lambda: X @ W.T,
+    )
+
+
+def fitting(shape, passes=3):
+    """The floor is each pass's two products with the data, and the update's six with the atoms."""
+    if shape.n_atoms * shape.n_features > 10**6:
+        return None
+    X, W = shape.problem()
+    model = adl.ADL(len(W), n_nonzero_coefs=shape.n_nonzero, max_iter=passes, tol=0, random_state=0)
+    return Trial(
+        ours=lambda: model.fit(X),
+        floor=lambda: [((X @ W.T).T @ X, [(W @ W.T) @ W for _ in range(3)]) for _ in range(passes)],
+    )
+
+
+def encoding(shape):
+    X, W = shape.problem()
+    n_samples, n_atoms, k = len(X), len(W), shape.n_nonzero
     peers = {"NumPy argpartition": lambda: numpy_encode(X, W, k)}
     if (n_samples, n_atoms) == (2007, 300):  # the paper's Table 2; OMP's codes are its own
         peers["spams.omp"] = SelfTimed(
@@ -51,7 +89,7 @@ def learning(n_atoms, k, dtype, passes=20):
 
 
 CASES = {
-    f"encode {n}x{d}, {m} atoms, {k} kept, {dtype}": partial(encoding, n, d, m, k, dtype)
+    f"encode {n}x{d}, {m} atoms, {k} kept, {dtype}": partial(encoding, Shape(n, d, m, k, dtype))
     for n, d, m, k in [
         (1, 256, 300, 10),
         (2007, 256, 300, 10),
@@ -65,4 +103,11 @@ CASES |= {
     f"learn USPS, 900 atoms, {k} kept, {dtype}": partial(learning, 900, k, dtype)
     for k in (10, 600)
     for dtype in ("float32", "float64")
+}
+
+SWEEP = {
+    "top-k": encoding,
+    "soft": soft_encoding,
+    "ADL.transform": transforming,
+    "ADL.fit": fitting,
 }

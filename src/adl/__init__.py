@@ -4,26 +4,26 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from adl.analysis.kernel import KernelADL as KernelADL
     from adl._config import get_include as get_include
     from adl._config import show_config as show_config
+    from adl.analysis.kernel import KernelADL as KernelADL
     from adl.analysis.learner import ADL as ADL
-    from adl.classify.adl import ADLClassifier as ADLClassifier
-    from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
     from adl.analysis.patch import PatchADL as PatchADL
+    from adl.classify.adl import ADLClassifier as ADLClassifier
     from adl.classify.dpl import DPLClassifier as DPLClassifier
     from adl.classify.image import ImageClassifier as ImageClassifier
+    from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
     from adl.coding.analysis import analysis_encode as analysis_encode
     from adl.coding.basis_pursuit import basis_pursuit as basis_pursuit
     from adl.coding.bayesian import bayesian_pursuit as bayesian_pursuit
     from adl.coding.lasso import lasso as lasso
     from adl.coding.omp import omp as omp
     from adl.coding.sparse_coder import SparseCoder as SparseCoder
+    from adl.persistence import load as load
+    from adl.persistence import save as save
     from adl.synthesis.bayesian import BayesianKSVD as BayesianKSVD
     from adl.synthesis.ksvd import KSVD as KSVD
     from adl.synthesis.minibatch import MiniBatchKSVD as MiniBatchKSVD
-    from adl.persistence import load as load
-    from adl.persistence import save as save
 
 # Names load on first use, so that a program pays only for what it calls.
 _HOMES = {
