@@ -160,3 +160,18 @@ def test_output_that_would_lose_data_is_refused(tmp_path, name, pixels, message)
     with pytest.raises(ValueError, match=message):
         write_picture(tmp_path / name, Picture(pixels))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels"),
+    [
+        ("a.pgm", random_pixels()),
+        ("a.pgm", random_pixels(dtype=np.uint16)),
+        ("a.ppm", random_pixels((3,))),
+        ("a.gif", random_pixels((3,))),
+        ("a.webp", random_pixels((3,))),
+    ],
+)
+def test_formats_that_are_only_read(tmp_path, name, pixels):
+    Image.fromarray(pixels).save(tmp_path / name, lossless=True)
+    assert_array_equal(read_picture(tmp_path / name).pixels, pixels, strict=True)

@@ -29,6 +29,7 @@ FORMATS = {
     ".bmp": "BMP",
 }
 
+_READABLE = ("PNG", "JPEG", "TIFF", "BMP", "PPM", "GIF", "WEBP")
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 _PNG_DEPTH_OFFSET = 24
 _PNG_HEADER_SIZE = 33
@@ -62,7 +63,7 @@ def read_picture(path: str | os.PathLike[str]) -> Picture:
         try:
             return _decode(file)
         except Image.UnidentifiedImageError:
-            raise ValueError(f"{path} is not a PNG, JPEG, TIFF or BMP image") from None
+            raise ValueError(f"{path} is not an image in any of {', '.join(_READABLE)}") from None
         except Image.DecompressionBombError:
             raise ValueError(f"{path} is past the limit of {MAX_PIXELS:,} pixels") from None
         except Exception as error:  # each codec has its own exceptions for a damaged file
@@ -118,15 +119,17 @@ def _decode(file: io.BufferedReader) -> Picture:
             _check_single(sum(not other.aspage().is_reduced for other in tiff.pages))
             if page.bitspersample > 8:
                 return _decode_deep_tiff(page)
-    with Image.open(file, formats=["PNG", "JPEG", "TIFF", "BMP"]) as image:
+    with Image.open(file, formats=_READABLE) as image:
         _check_size(*image.size)
-        if image.format == "PNG":
+        if image.format in ("PNG", "GIF", "WEBP"):
             _check_single(getattr(image, "n_frames", 1))
         # Loading turns a TIFF upright and drops its tag, so read the tag afterwards.
         image.load()
         if image.format == "PNG" and header[_PNG_DEPTH_OFFSET] == 16:
             file.seek(0)
             pixels = imagecodecs.png_decode(file.read())
+        elif image.format == "PPM" and image.mode in ("I", "F"):
+            pixels = np.asarray(image, np.uint16 if image.mode == "I" else np.float32)
         else:
             pixels = np.asarray(image.convert(_plain_mode(image)))
         orientation = image.getexif().get(ExifTags.Base.Orientation, 1)

@@ -1,0 +1,28 @@
+"""Where patches lie."""
+
+import math
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+
+def grid_starts(length: int, patch: int, stride: int, shift: int = 0) -> np.ndarray:
+    """Every ``stride``-th start from ``shift``, and those that reach the two borders."""
+    last = max(length - patch, 0)
+    return np.unique(np.r_[0, shift % stride : last : stride, last]).astype(np.intp)
+
+
+def spread(count: int, most: int) -> np.ndarray:
+    """Up to ``most`` sorted indices below ``count``, in no step with any periodic pattern."""
+    if count <= most:
+        return np.arange(count)
+    golden = (math.sqrt(5) - 1) / 2
+    return np.unique((np.arange(most) * golden % 1 * count).astype(np.intp))
+
+
+def sample_patches(plane: np.ndarray, shape: tuple[int, int], most: int) -> np.ndarray:
+    """Up to ``most`` patches from all over a plane, as rows."""
+    windows = sliding_window_view(plane, shape)
+    n_tops, n_lefts = windows.shape[:2]
+    tops, lefts = np.divmod(spread(n_tops * n_lefts, most), n_lefts)
+    return windows[tops, lefts].reshape(len(tops), -1)

@@ -1,0 +1,88 @@
+"""The form in which images are restored: uncorrelated float32 planes with values of order one."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from adl._validation import check_finite, check_memory
+from adl.image.layout import pad_to, to_dtype
+
+_BAND_PIXELS = 2**16
+_WORKING_COPIES = 6
+_NEGLIGIBLE_VARIANCE = 1e-14  # of the first plane's: lost in float32
+
+
+def _bands(pixels: np.ndarray) -> list[slice]:
+    rows = max(1, _BAND_PIXELS // pixels.shape[1])
+    return [slice(top, top + rows) for top in range(0, len(pixels), rows)]
+
+
+class ColourSpace:
+    """The principal components of the known pixels of a (height, width, channels) image.
+
+    Components without variance are left out, so a constant image has no planes.
+    """
+
+    def __init__(self, pixels: np.ndarray, missing: np.ndarray | None = None) -> None:
+        check_memory((_WORKING_COPIES, *pixels.shape), np.float32, "Restoring this image")
+        self.pixels, self.missing = pixels, missing
+        summaries = []
+        for known in self._known_samples():
+            check_finite(known, "image")
+            middle = known[:, ::61].shape[1] // 2
+            median = np.partition(known[:, ::61], middle)[:, middle]
+            summaries.append([known.min(axis=1), median, known.max(axis=1)])
+        lows, medians, highs = np.swapaxes(summaries, 0, 1)
+        # A median leaves ordinary pixels their precision beside an outlier.
+        self.offset = np.sort(medians, axis=0)[len(medians) // 2, :, None]
+        with np.errstate(over="ignore"):
+            ranges = highs.max(axis=0) - lows.min(axis=0)
+        check_finite(ranges, "The range of image")
+        self.scale = float(ranges.max()) or 1.0
+        self.n_varying = int(np.count_nonzero(ranges))
+
+        self.basis = np.ones((min(self.n_varying, 1), 1))
+        if pixels.shape[2] > 1:
+            centred = ((known - self.offset) / self.scale for known in self._known_samples())
+            variances, axes = np.linalg.eigh(sum(block @ block.T for block in centred))
+            self.basis = axes.T[variances > _NEGLIGIBLE_VARIANCE * variances[-1]][::-1]
+
+    def _samples(self, rows: slice) -> np.ndarray:
+        band = np.moveaxis(self.pixels[rows], 2, 0)
+        return np.array(band, np.float64, order="C").reshape(len(band), -1)
+
+    def _known_samples(self) -> Iterator[np.ndarray]:
+        for rows in _bands(self.pixels):
+            if self.missing is None:
+                yield self._samples(rows)
+            elif not self.missing[rows].all():
+                yield self._samples(rows).compress(~self.missing[rows].ravel(), axis=1)
+
+    def planes(self, least_side: int = 1) -> np.ndarray:
+        """Shape (n_planes, height, width), strongest first; zero where pixels are missing.
+
+        A side below ``least_side`` is mirrored up to it.
+        """
+        planes = np.empty((len(self.basis), *self.pixels.shape[:2]), np.float32)
+        for rows in _bands(self.pixels):
+            samples = self._samples(rows)
+            if self.missing is not None:
+                samples = np.where(self.missing[rows].ravel(), self.offset, samples)
+            mixed = self.basis @ ((samples - self.offset) / self.scale)
+            planes[:, rows] = mixed.reshape(planes[:, rows].shape)
+        padded = pad_to(np.moveaxis(planes, 0, 2), least_side, least_side)
+        return np.ascontiguousarray(np.moveaxis(padded, 2, 0))
+
+    def plane_noise(self, sigma: float) -> float:
+        """Channels that are copies of each other put all their noise in one plane."""
+        return sigma / self.scale * (self.n_varying / max(len(self.basis), 1)) ** 0.5
+
+    def write(self, planes: np.ndarray, out: np.ndarray) -> None:
+        """Turn planes back into the pixels of ``out``: all of them, or the missing ones."""
+        planes = planes[:, : out.shape[0], : out.shape[1]]
+        for rows in _bands(out):
+            with np.errstate(over="ignore"):
+                samples = np.tensordot(planes[:, rows], self.basis, (0, 0)) * self.scale
+                samples = np.nan_to_num(samples + self.offset[:, 0], copy=False)
+            wanted = True if self.missing is None else self.missing[rows, :, None]
+            np.copyto(out[rows], to_dtype(samples, out.dtype), where=wanted)

@@ -1,0 +1,229 @@
+"""Block compressive sensing."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.linalg
+from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+
+from adl._core.thread_budget import single_threaded_blas
+from adl._core.threads import for_each, row_chunks
+from adl._linalg import matmul, unit_rows
+from adl._validation import (
+    Seed,
+    as_generator,
+    as_matrix,
+    check_finite,
+    check_integer,
+    check_number,
+    working_dtype,
+)
+from adl.coding.basis_pursuit import basis_pursuit
+from adl.coding.decode import decode
+from adl.coding.omp import omp
+from adl.image.layout import as_real_array, channels_last, pad_to, resolve_channel_axis, to_dtype
+from adl.image.planes import ColourSpace
+from adl.image.refinement import refine
+from adl.image.settings import METHODS, Settings, check_settings
+from adl.image.transforms import cosine_basis
+
+_PURSUITS = ("bp", "omp")
+_LARGEST_BLOCK = 64
+_NEIGHBOUR_CORRELATION = 0.95
+_MEAN_VARIANCE = 1e6  # over a pixel's: the first guess assumes nothing about a block's mean
+
+
+class Measurements(NamedTuple):
+    """What :func:`sense` returns and :func:`recover` takes.
+
+    Attributes
+    ----------
+    values : ndarray of shape (n_channels, n_blocks, n_measurements)
+        ``matrix @ block`` for each block, in reading order and in the image's units.
+    matrix : ndarray of shape (n_measurements, block_size**2)
+    shape, dtype, channel_axis
+        Those of the image.
+    """
+
+    values: np.ndarray
+    matrix: np.ndarray
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    channel_axis: int | None = None
+
+
+def _whole_blocks(shape: tuple[int, ...], side: int) -> tuple[int, int]:
+    return shape[0] + -shape[0] % side, shape[1] + -shape[1] % side
+
+
+def _to_blocks(plane: np.ndarray, side: int) -> np.ndarray:
+    return plane.reshape(len(plane) // side, side, -1, side).swapaxes(1, 2).reshape(-1, side**2)
+
+
+def _from_blocks(blocks: np.ndarray, side: int, width: int) -> np.ndarray:
+    return blocks.reshape(-1, width // side, side, side).swapaxes(1, 2).reshape(-1, width)
+
+
+def sense(
+    image: ArrayLike,
+    ratio: float,
+    *,
+    block_size: int = 16,
+    channel_axis: int | None = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+) -> Measurements:
+    """Measure each square block of each channel through one random matrix.
+
+    The matrix has orthonormal rows; the first is constant and the others Gaussian. Blocks that
+    cross the border are completed by mirroring (block compressive sensing: Gan, 2007).
+
+    Parameters
+    ----------
+    image : array-like of shape (height, width), or with a third axis of channels
+    ratio : float
+        Measurements per pixel, above 0 and at most 1. A block gets at least one.
+    block_size : int
+        The side of a block, from 2 to 64.
+    channel_axis, n_jobs
+        As for :func:`inpaint`.
+    random_state : int, Generator or RandomState, optional
+
+    Returns
+    -------
+    Measurements
+    """
+    image = as_real_array(image, "image")
+    axis = resolve_channel_axis(image.shape, channel_axis)
+    ratio = check_number(ratio, "ratio", positive=True, high=1)
+    side = check_integer(block_size, "block_size", 2, _LARGEST_BLOCK)
+    check_finite(image, "image")
+    draws = as_generator(random_state).standard_normal((max(1, round(ratio * side**2)), side**2))
+    draws[0] = -1
+    dtype = working_dtype(image)
+    with single_threaded_blas():
+        matrix = np.ascontiguousarray(np.linalg.qr(draws.T)[0].T)
+    values = []
+    for plane in np.moveaxis(channels_last(image, axis), 2, 0):
+        blocks = _to_blocks(pad_to(plane, *_whole_blocks(plane.shape, side)), side)
+        values.append(matmul(np.ascontiguousarray(blocks, np.float64), matrix.T, n_jobs))
+    with np.errstate(over="ignore"):
+        stacked = np.array(values, dtype)
+    check_finite(stacked, "The measurement of image")
+    return Measurements(stacked, matrix, image.shape, image.dtype, axis)
+
+
+def _pursue(values: np.ndarray, matrix: np.ndarray, side: int, settings: Settings) -> np.ndarray:
+    """Code each block's measurements over the measured atoms, and return the blocks."""
+    atoms = cosine_basis((side, side))
+    if settings.atoms is not None:
+        if settings.side != side:
+            raise ValueError(f"dictionary has patches of side {settings.side}; blocks have {side}.")
+        atoms = np.vstack([atoms[0], unit_rows(settings.atoms)])
+    options: dict[str, Any] = {"n_jobs": settings.n_jobs, "verbose": settings.verbose}
+    measured = atoms @ matrix.T
+    # OMP would take the rounding error of an atom that the matrix misses for a direction.
+    measured[np.linalg.norm(measured, axis=1) < 1e-9 * np.linalg.norm(measured)] = 0
+    if settings.method == "bp":
+        codes = basis_pursuit(values, measured, **options)
+    else:
+        limit = min(max(len(matrix) // 4, 1), len(atoms))
+        codes = omp(values, measured, n_nonzero_coefs=limit, **options)
+    blocks = decode(codes, atoms, settings.n_jobs)
+    # What the code leaves of the measurements goes back with the least change.
+    blocks += (values - blocks @ matrix.T) @ np.linalg.pinv(matrix).T
+    return blocks
+
+
+def _smooth_inverse(matrix: np.ndarray, side: int) -> np.ndarray:
+    """Takes measurements to the likeliest block, if correlation falls with distance."""
+    places = np.indices((side, side)).reshape(2, -1).T
+    prior = _NEIGHBOUR_CORRELATION ** cdist(places, places) + _MEAN_VARIANCE
+    rows = scipy.linalg.orth(matrix.T).T
+    spread = rows @ prior
+    return np.linalg.pinv(matrix @ rows.T).T @ np.linalg.solve(spread @ rows.T, spread)
+
+
+def _refine_blocks(pixels: np.ndarray, matrix: np.ndarray, side: int, settings: Settings) -> None:
+    rows = scipy.linalg.orth(matrix.T).T.astype(np.float32)
+    space = ColourSpace(pixels)
+    if len(rows) == side**2 or not len(space.basis):
+        return
+    height, width = pixels.shape[:2]
+    bands = row_chunks(height // side, 2 * width // side * rows.size, least_rows=1)
+
+    def keep_known(target: np.ndarray, source: np.ndarray) -> np.ndarray:
+        def correct(band: slice) -> None:
+            area = slice(band.start * side, band.stop * side), slice(width)
+            errors = _to_blocks(source[area] - target[area], side)
+            target[area] += _from_blocks(errors @ rows.T @ rows, side, width)
+
+        for_each(correct, bands, settings.n_jobs)
+        return target
+
+    planes = space.planes(settings.least_side)
+    planes = refine(planes, keep_known, 1 - len(rows) / side**2, settings, "Recovering")
+    space.write(planes, pixels)
+
+
+def recover(
+    measurements: Measurements,
+    *,
+    method: str = "adl",
+    dictionary: Any = None,
+    n_jobs: int | None = None,
+    verbose: bool = False,
+) -> np.ndarray:
+    """Rebuild an image from its block measurements, as in Wu and Kamata's Fig. 3.
+
+    Parameters
+    ----------
+    measurements : Measurements
+        From :func:`sense`, or built from one's own values and matrix.
+    method : {"adl", "ksvd", "bayesian-ksvd", "bp", "omp"}
+        The first three seek an image that has these measurements and sparse overlapping patches,
+        learning the dictionary as they go. "bp" and "omp" code each block alone, over the DCT.
+    dictionary, n_jobs, verbose
+        As for :func:`inpaint`. For "bp" and "omp" the atoms must be the size of a block.
+
+    Returns
+    -------
+    ndarray
+        Of the sensed image's shape and dtype.
+    """
+    settings = check_settings(method, dictionary, n_jobs, verbose, METHODS + _PURSUITS)
+    if not isinstance(measurements, Measurements):
+        raise ValueError(f"measurements must be Measurements, not {type(measurements).__name__}.")
+    values = as_real_array(measurements.values, "measurements.values")
+    check_finite(values, "measurements.values")
+    matrix = as_matrix(measurements.matrix, "measurements.matrix", np.float64)
+    axis = resolve_channel_axis(measurements.shape, measurements.channel_axis)
+    result = np.empty(measurements.shape, measurements.dtype)
+    out = channels_last(result, axis)
+    side = round(matrix.shape[1] ** 0.5)
+    height, width = _whole_blocks(out.shape, side)
+    expected = out.shape[2], height * width // side**2, len(matrix)
+    if side**2 != matrix.shape[1] or side > _LARGEST_BLOCK or not matrix.any():
+        raise ValueError(
+            f"measurements.matrix must measure square blocks of side at most {_LARGEST_BLOCK}."
+        )
+    if values.shape != expected:
+        raise ValueError(f"measurements.values has shape {values.shape}; expected {expected}.")
+
+    planes = np.empty((len(values), height, width))
+    pixels = np.moveaxis(planes, 0, 2)
+    with single_threaded_blas():
+        inverse = None if method in _PURSUITS else _smooth_inverse(matrix, side)
+        for plane, channel in zip(planes, values, strict=True):
+            channel = np.ascontiguousarray(channel, np.float64)
+            if inverse is None:
+                blocks = _pursue(channel, matrix, side, settings)
+            else:
+                blocks = matmul(channel, inverse, n_jobs)
+            plane[:] = _from_blocks(blocks, side, width)
+        if inverse is not None:
+            _refine_blocks(pixels, matrix, side, settings)
+    for channel in range(len(planes)):
+        out[..., channel] = to_dtype(planes[channel, : len(out), : out.shape[1]], out.dtype)
+    return result

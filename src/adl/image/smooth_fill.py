@@ -1,0 +1,39 @@
+"""A first guess at missing pixels: nearly biharmonic, solved from coarse to fine."""
+
+import numpy as np
+import scipy.ndimage
+
+from adl._core import kernels
+
+_SWEEPS = 12  # on the finest grid; coarser ones are cheaper and get more
+_MOST_SWEEPS = 200
+
+
+def _halve(plane: np.ndarray) -> np.ndarray:
+    """Sums of 2x2 blocks."""
+    sums = plane[::2, ::2].astype(np.float32)
+    for part in (plane[1::2, ::2], plane[::2, 1::2], plane[1::2, 1::2]):
+        sums[: part.shape[0], : part.shape[1]] += part
+    return sums
+
+
+def _double_rows(plane: np.ndarray) -> np.ndarray:
+    edged = np.pad(plane / 4, [(1, 1), (0, 0)], mode="edge")
+    doubled = np.repeat(3 * edged[1:-1], 2, axis=0)
+    doubled[::2] += edged[:-2]
+    doubled[1::2] += edged[2:]
+    return doubled
+
+
+def fill_smoothly(plane: np.ndarray, missing: np.ndarray, sweeps: int = _SWEEPS) -> None:
+    """Fill in place. The plane must be zero where it is missing."""
+    if not missing.any():
+        return
+    counts = _halve(~missing)
+    coarse = _halve(plane) / np.maximum(counts, 1)
+    fill_smoothly(coarse, counts == 0, min(2 * sweeps, _MOST_SWEEPS))
+    guess = _double_rows(_double_rows(coarse.T).T)
+    np.copyto(plane, guess[: plane.shape[0], : plane.shape[1]], where=missing)
+    laplacian = scipy.ndimage.laplace(plane)
+    for _ in range(sweeps):
+        kernels.smooth_fill.relax(plane, missing.view(np.uint8), laplacian)

@@ -1,0 +1,84 @@
+"""The filter of the K-SVD methods: code every patch to within a level, and average."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from adl._core.threads import for_each
+from adl._linalg import unit_rows
+from adl._starting_atoms import dct_atoms
+from adl.coding.collect import collect_codes
+from adl.coding.dictionary import Dictionary
+from adl.coding.omp import Pursuit, omp_coder
+from adl.image.grid import sample_patches
+from adl.image.patches import PatchAverage, PatchGrid
+from adl.image.settings import Settings
+from adl.synthesis.bayesian import BayesianKSVD
+from adl.synthesis.ksvd import KSVD
+
+# The Bayesian threshold must finish falling within the few passes made here.
+_LEARNERS: dict[str, Callable] = {"ksvd": KSVD, "bayesian-ksvd": partial(BayesianKSVD, decay=0.5)}
+_N_ATOMS = 256
+_TASK_BYTES = 2**19
+_REFINING_SAMPLES = 12_000
+_REFINING_STRIDE = 2
+
+
+class SynthesisFilter:
+    """Call ``learn`` on a plane, then ``code`` any. Levels are root mean square residuals."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.side, self.n_jobs = settings.side, settings.n_jobs
+        self.limit = self.side**2 // 2
+        self.learner = _LEARNERS[settings.method] if settings.atoms is None else None
+        self._use(dct_atoms(_N_ATOMS, self.side**2) if settings.atoms is None else settings.atoms)
+
+    def _use(self, atoms: np.ndarray) -> None:
+        centred = atoms - atoms.mean(axis=1, keepdims=True) if self.learner is None else atoms
+        self.dictionary = Dictionary(unit_rows(centred), np.float32, "dictionary", reused=True)
+        self.dictionary.unit.gram(0, self.n_jobs)
+
+    def learn(
+        self, plane: np.ndarray, level: float, n_samples: int, n_passes: int, replace_atoms: bool
+    ) -> None:
+        if self.learner is None:
+            return
+        patches = sample_patches(plane, (self.side, self.side), n_samples)
+        patches -= patches.mean(axis=1, keepdims=True)
+        model = self.learner(
+            n_nonzero_coefs=self.limit,
+            max_residual=level * self.side,
+            init=self.dictionary.atoms,
+            max_iter=n_passes,
+            replace_atoms=replace_atoms,
+            random_state=0,
+            n_jobs=self.n_jobs,
+        )
+        self._use(model.fit(patches).components_)
+
+    def code(self, plane: np.ndarray, level: float, stride: int) -> None:
+        """Replace the plane by the average of its patches' approximations."""
+        grid = PatchGrid((*plane.shape, 1), self.side, stride)
+        average = PatchAverage(grid, np.float32)
+        D = self.dictionary
+        pursuit = Pursuit(min(self.limit, D.n_atoms), level * self.side, least_squares=False)
+
+        def approximate(rows: slice) -> tuple[slice, np.ndarray]:
+            patches = np.empty((rows.stop - rows.start, D.n_features), np.float32)
+            grid.read(plane, rows.start, patches)
+            means = patches.mean(axis=1, keepdims=True)
+            patches -= means
+            codes = collect_codes(omp_coder(patches, D, pursuit, None, 1), n_jobs=1)
+            return grid.sum_band(codes @ D.atoms + means, rows.start)
+
+        tasks = grid.batches(grid.count, np.float32, _TASK_BYTES)
+        for_each(approximate, tasks, self.n_jobs, average.add)
+        plane[:] = average.finish()[..., 0]
+
+    def follow(self, guide: np.ndarray, filtered: np.ndarray, level: float) -> None:
+        # The worst coded patches, which replacement would adopt, hold the estimate's own errors.
+        self.learn(guide, level, _REFINING_SAMPLES, 1, replace_atoms=False)
+
+    def smooth(self, plane: np.ndarray, level: float) -> None:
+        self.code(plane, level, _REFINING_STRIDE)

@@ -1,0 +1,73 @@
+"""Analysis dictionaries for groups of patches: learned from the image, or given."""
+
+import numpy as np
+import scipy.fft
+import scipy.linalg
+
+from adl._core import kernels
+from adl._core.threads import for_each, map_tasks
+from adl._linalg import unit_rows
+from adl.image.grid import spread
+from adl.image.groups import Groups, Transforms
+
+N_CLASSES = 8
+_MOST_SAMPLES = 4096  # a class
+_ITERATIONS = 1
+_WEAKEST_DIRECTION = 1e-3  # of a given dictionary, relative to its strongest
+
+
+def cosine_basis(patch_shape: tuple[int, int]) -> np.ndarray:
+    """The orthonormal two-dimensional DCT; row 0 is constant."""
+    return np.kron(*(scipy.fft.dct(np.eye(side), axis=0, norm="ortho") for side in patch_shape))
+
+
+def complete(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The atoms without their means and completed to span all patches, and their inverse."""
+    n_pixels = atoms.shape[1]
+    constant = np.full((1, n_pixels), n_pixels**-0.5)
+    atoms = unit_rows(atoms)
+    atoms = atoms - atoms.mean(axis=1, keepdims=True)
+    atoms = unit_rows(atoms[np.linalg.norm(atoms, axis=1) > _WEAKEST_DIRECTION])
+    spanned = np.vstack([constant, atoms])
+    rest = scipy.linalg.null_space(spanned.T @ spanned, _WEAKEST_DIRECTION**2).T
+    analysis = np.vstack([spanned, rest])
+    synthesis = np.linalg.solve(analysis.T @ analysis, analysis.T).T
+    return np.array([analysis], np.float32), np.array([synthesis], np.float32)
+
+
+def _learn_rotation(samples: np.ndarray, threshold: float) -> np.ndarray:
+    """An orthogonal W for the least |Y W' - X|^2 + threshold^2 |X|_0, from the principal axes.
+
+    The ridge keeps the coordinate axes wherever the samples have no say.
+    """
+    ridge = np.diag(threshold**2 / np.arange(1, samples.shape[1] + 1))
+    W = np.linalg.eigh(samples.T @ samples + ridge)[1].T
+    for _ in range(_ITERATIONS):
+        codes = samples @ W.T.astype(np.float32)
+        codes *= np.abs(codes) > threshold
+        left, _, right = np.linalg.svd(codes.T @ samples + threshold**2 * W)
+        W = left @ right
+    return W
+
+
+def learn_transforms(
+    plane: np.ndarray, groups: Groups, threshold: float, n_jobs: int | None
+) -> Transforms:
+    """Class the groups by direction, and learn a dictionary from a sample of each class."""
+    corners, patch_shape, tiles = groups
+    cosines = cosine_basis(patch_shape).astype(np.float32)
+    labels = np.empty(len(corners), np.uint8)
+
+    def classify(tile: slice) -> None:
+        kernels.group_filter.classify(plane, corners[tile], *patch_shape, N_CLASSES, labels[tile])
+
+    def learn(label: int) -> np.ndarray:
+        members = np.flatnonzero(labels == label)
+        members = members[spread(len(members), _MOST_SAMPLES // corners.shape[1])]
+        samples = kernels.group_filter.read(plane, corners[members], *patch_shape)
+        rotation = _learn_rotation(samples @ cosines[1:].T, threshold)
+        return np.vstack([cosines[0], rotation @ cosines[1:]])
+
+    for_each(classify, tiles, n_jobs)
+    analysis = np.array(map_tasks(learn, range(N_CLASSES), n_jobs), np.float32)
+    return Transforms(analysis, analysis, labels)
