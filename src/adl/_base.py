@@ -25,6 +25,9 @@ class Estimator(BaseEstimator):
     def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         """X as ``as_rows`` gives it; its features are recorded if ``reset``, else compared."""
         rows = as_rows(X)
+        unnamed = rows is X and not hasattr(self, "feature_names_in_")
+        if unnamed and not reset and rows.shape[1] == getattr(self, "n_features_in_", None):
+            return rows  # scikit-learn's check takes longer than coding one sample
         validate_data(
             self, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True
         )
@@ -32,7 +35,8 @@ class Estimator(BaseEstimator):
 
     def _apply(self, method: Callable[[np.ndarray], Any], X: ArrayLike) -> Any:
         """Run a method of the fitted model on checked input, lazily if that is a Dask array."""
-        check_is_fitted(self)
+        if not any(name.endswith("_") for name in vars(self)):
+            check_is_fitted(self)
         if is_dask_array(X):
             return map_rows(partial(self._apply, method), X)
         with single_threaded_blas():

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import check_array, check_random_state
 
+from adl._core import kernels
+
 Seed = int | np.random.RandomState | np.random.Generator | None
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
@@ -40,14 +42,25 @@ def check_finite(X: np.ndarray, name: str = "X") -> None:
         raise ValueError(f"{name} contains {cause}.")
 
 
+def _row_major(block: np.ndarray) -> np.ndarray:
+    by_columns = block.ndim == 2 and block.strides[0] == block.itemsize
+    if not by_columns or block.size < 2**14 or block.dtype not in (_SINGLE, _DOUBLE):
+        return np.ascontiguousarray(block)
+    out = np.empty(block.shape, block.dtype)
+    kernels.transpose.copy(block, out)
+    return out
+
+
 def read_rows(
     X: np.ndarray, rows: slice | np.ndarray, dtype: DTypeLike, name: str | None = "X"
 ) -> np.ndarray:
     """Some rows as a kernel needs them. They are checked to be finite unless ``name`` is None."""
     block = X[rows]
-    if block.dtype != dtype or not (block.flags.c_contiguous and block.flags.aligned):
+    if block.dtype != dtype or not block.flags.aligned:
         with np.errstate(over="ignore"):
-            block = np.array(block, dtype=dtype, order="C")
+            block = np.array(block, dtype=dtype, order="K")
+    if not block.flags.c_contiguous:
+        block = _row_major(block)
     if name and X.dtype.kind == "f":
         check_finite(block, name)
     return block

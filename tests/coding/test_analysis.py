@@ -84,3 +84,18 @@ def test_overflow_is_named():
     X = np.full((5, 3), 1e30, np.float32)
     with pytest.raises(ValueError, match="overflow"):
         analysis_encode(X, X)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("n_samples", [1, 3, 30, 300])
+def test_large_dictionary(rng, n_samples, order):
+    X, W = (np.asarray(rng.standard_normal((n, 1003)), order=order) for n in (n_samples, 1301))
+    codes = analysis_encode(X, W, n_nonzero_coefs=9, n_jobs=2)
+    assert_allclose(codes.toarray(), top_k(X @ W.T, 9), atol=1e-10)
+
+
+@given(st.integers(1, 40), st.integers(1, 700), st.integers(1, 40), st.sampled_from("fd"))
+def test_thin_products(n_samples, n_features, n_atoms, dtype):
+    rng = np.random.default_rng(0)
+    X, W = (rng.integers(-9, 9, (n, n_features)).astype(dtype) for n in (n_samples, n_atoms))
+    assert_array_equal(analysis_encode(X, W, alpha=0).toarray(), X @ W.T)

@@ -12,23 +12,36 @@ cdef inline Py_ssize_t analysis_work_size(Py_ssize_t n_rows, Py_ssize_t n_atoms)
     return threshold_work_size(n_atoms) + min(n_rows, <Py_ssize_t>BLOCK_ROWS) * n_atoms
 
 
-cdef inline Py_ssize_t analysis_encode(
-    const real* X, Py_ssize_t n_rows, Py_ssize_t n_features, const real* W, Py_ssize_t n_atoms,
-    Py_ssize_t k, real alpha,
+cdef inline Py_ssize_t threshold_rows(
+    const real* scores, Py_ssize_t n_rows, Py_ssize_t n_atoms, Py_ssize_t k, real alpha,
     real* values, int* indices, int* counts,  # out: packed rows, and the length of each
     real* work,
 ) noexcept nogil:
     """Return the number of non-zeros, or -1 if a score is not finite."""
-    cdef real* scores = work + threshold_work_size(n_atoms)
-    cdef Py_ssize_t i, count, total = 0
+    cdef Py_ssize_t i, total = 0
     for i in range(n_rows):
-        if i % BLOCK_ROWS == 0:
-            correlate(X + i * n_features, min(n_rows - i, <Py_ssize_t>BLOCK_ROWS), n_features,
-                      W, n_atoms, scores, n_atoms)
-        count = threshold(scores + i % BLOCK_ROWS * n_atoms, n_atoms, k, alpha,
-                          values + total, indices + total, work)
+        counts[i] = threshold(scores + i * n_atoms, n_atoms, k, alpha,
+                              values + total, indices + total, work)
+        if counts[i] < 0:
+            return -1
+        total += counts[i]
+    return total
+
+
+cdef inline Py_ssize_t analysis_encode(
+    const real* X, Py_ssize_t n_rows, Py_ssize_t n_features, const real* W, Py_ssize_t n_atoms,
+    Py_ssize_t k, real alpha, real* values, int* indices, int* counts, real* work,
+) noexcept nogil:
+    """threshold_rows of X W'."""
+    cdef real* scores = work + threshold_work_size(n_atoms)
+    cdef Py_ssize_t start = 0, size, count, total = 0
+    while start < n_rows:
+        size = min(n_rows - start, <Py_ssize_t>BLOCK_ROWS)
+        correlate(X + start * n_features, size, n_features, W, n_atoms, scores, n_atoms)
+        count = threshold_rows(<const real*>scores, size, n_atoms, k, alpha,
+                               values + total, indices + total, counts + start, work)
         if count < 0:
             return -1
-        counts[i] = count
         total += count
+        start += size
     return total

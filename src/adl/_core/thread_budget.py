@@ -39,8 +39,9 @@ class _BlasHold:
         with self.lock:
             if not self.holders:
                 self.limits = [blas.num_threads for blas in _blas_libraries()]
-                for blas in _blas_libraries():
-                    blas.set_num_threads(1)
+                for blas, limit in zip(_blas_libraries(), self.limits, strict=True):
+                    if limit != 1:
+                        blas.set_num_threads(1)
             self.holders.append(threading.get_ident())
 
     def release(self) -> None:
@@ -59,7 +60,8 @@ class _BlasHold:
 
     def _restore(self) -> None:
         for blas, limit in zip(_blas_libraries(), self.limits, strict=True):
-            blas.set_num_threads(limit)
+            if limit != 1:
+                blas.set_num_threads(limit)
 
 
 _hold = _BlasHold()

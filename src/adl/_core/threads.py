@@ -34,7 +34,7 @@ def row_chunks(n_rows: int, cost: float, row_bytes: int = 1, least_rows: int = 2
     rows = max(min(rows, _CHUNK_BYTES / row_bytes), least_rows)
     rows = max(1, min(rows, _GREATEST_COST / cost, 8 * _CHUNK_BYTES / row_bytes))
     count = max(1, round(n_rows / rows))
-    if count > 1:
+    if count > 1 or (n_rows * cost > 2 * LEAST_COST and 2 * n_rows >= least_rows):
         count = min(count + count % 2, n_rows)
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from adl._core import kernels
+from adl._core.threads import LEAST_COST, for_each, row_chunks
 from adl._validation import (
     as_rows,
     check_finite,
@@ -46,6 +47,16 @@ def raise_not_finite(X: np.ndarray, W: np.ndarray) -> NoReturn:
     raise ValueError(f"X is too large: its products overflow {X.dtype}. Scale it down.")
 
 
+def _scores(X: np.ndarray, W: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    scores = np.empty((len(X), len(W)), X.dtype)
+    for_each(
+        lambda atoms: kernels.analysis.score_atoms(X, W, atoms.start, atoms.stop, scores),
+        row_chunks(len(W), (len(X) + 12) * W.shape[1]),
+        n_jobs,
+    )
+    return scores
+
+
 def threshold_codes(
     X: np.ndarray,
     W: np.ndarray,
@@ -59,12 +70,19 @@ def threshold_codes(
     dtype = working_dtype(X)
     W = read_rows(W, slice(None), dtype, None)
 
-    def encode(rows: slice, values: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
+    n_atoms, n_features = W.shape
+    # Too few rows to share among threads: share the atoms. Reading them costs as much as 12 rows.
+    by_atoms = len(X) < 256 and (len(X) + 12) * W.size > 2 * LEAST_COST
+
+    def encode(rows: slice, *code: np.ndarray) -> None:
         block = read_rows(X, rows, dtype, None)
-        if not kernels.analysis.encode(block, W, *threshold, values, indices, counts):
+        if by_atoms:
+            finite = kernels.analysis.encode_scores(_scores(block, W, n_jobs), *threshold, *code)
+        else:
+            finite = kernels.analysis.encode(block, W, *threshold, *code)
+        if not finite:
             raise_not_finite(block, W)
 
-    n_atoms, n_features = W.shape
     coder = ChunkCoder(
         encode,
         (len(X), n_atoms),

@@ -1,18 +1,19 @@
 """Running a coder over chunks of rows, and gathering its codes as a CSR or dense array."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._core.thread_budget import check_n_jobs
-from adl._core.threads import for_each, row_chunks
+from adl._core.thread_budget import check_n_jobs, single_threaded_blas
+from adl._core.threads import LEAST_COST, for_each, row_chunks
 from adl._progress import progress_bar
 from adl._validation import check_memory
 
-_TINY_COST = 3e5  # BLAS does not use threads for so little
+_UNTHREADED_COST = 3e5  # BLAS does not use threads for so little
 
 
 class ChunkCoder(NamedTuple):
@@ -34,9 +35,11 @@ def collect_codes(
     coder: ChunkCoder, *, sparse: bool = True, n_jobs: int | None = None, verbose: bool = False
 ) -> Any:
     """Code all rows; return a ``csr_array`` if ``sparse``, else a dense array."""
-    if sparse and not verbose and coder.shape[0] * coder.row_cost < _TINY_COST:
+    cost = coder.shape[0] * coder.row_cost
+    if cost < LEAST_COST and not verbose:
         check_n_jobs(n_jobs)
-        return _tiny_codes(coder)
+        with single_threaded_blas() if cost > _UNTHREADED_COST else nullcontext():
+            return _few_codes(coder, sparse)
     gather = _Dense if not sparse else _InPlace if coder.usually_full else _Growing
     codes: _Codes = gather(coder)
     row_bytes = coder.row_bytes + coder.row_limit * (coder.dtype.itemsize + 4)
@@ -55,12 +58,16 @@ def collect_codes(
     return codes.result()
 
 
-def _tiny_codes(coder: ChunkCoder) -> csr_array:
+def _few_codes(coder: ChunkCoder, sparse: bool) -> Any:
     """Code a few rows directly: planning chunks would cost more than the kernel."""
     n_rows = coder.shape[0]
     values = np.empty(n_rows * coder.row_limit, coder.dtype)
     indices, starts = np.empty(len(values), np.int32), np.zeros(n_rows + 1, np.int32)
     coder.encode(slice(0, n_rows), values, indices, starts[1:])
+    if not sparse:
+        out = np.empty(coder.shape, coder.dtype)
+        kernels.packed_rows.scatter(values, indices, starts[1:], out)
+        return out
     if n_rows > 1:
         np.add.accumulate(starts, out=starts)
     size = starts[-1]
