@@ -10,9 +10,14 @@ if TYPE_CHECKING:
     from adl.analysis.learner import ADL as ADL
     from adl.analysis.patch import PatchADL as PatchADL
     from adl.classify.adl import ADLClassifier as ADLClassifier
+    from adl.classify.dksvd import DKSVDClassifier as DKSVDClassifier
+    from adl.classify.dlsi import DLSIClassifier as DLSIClassifier
     from adl.classify.dpl import DPLClassifier as DPLClassifier
+    from adl.classify.fddl import FDDLClassifier as FDDLClassifier
     from adl.classify.image import ImageClassifier as ImageClassifier
+    from adl.classify.sdl import SDLClassifier as SDLClassifier
     from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
+    from adl.classify.src import SRCClassifier as SRCClassifier
     from adl.coding.analysis import analysis_encode as analysis_encode
     from adl.coding.basis_pursuit import basis_pursuit as basis_pursuit
     from adl.coding.bayesian import bayesian_pursuit as bayesian_pursuit
@@ -29,23 +34,28 @@ if TYPE_CHECKING:
 _HOMES = {
     "ADL": "analysis.learner",
     "ADLClassifier": "classify.adl",
-    "SparseCodeClassifier": "classify.sparse_code",
+    "BayesianKSVD": "synthesis.bayesian",
+    "DKSVDClassifier": "classify.dksvd",
+    "DLSIClassifier": "classify.dlsi",
     "DPLClassifier": "classify.dpl",
+    "FDDLClassifier": "classify.fddl",
     "ImageClassifier": "classify.image",
+    "KSVD": "synthesis.ksvd",
     "KernelADL": "analysis.kernel",
+    "MiniBatchKSVD": "synthesis.minibatch",
     "PatchADL": "analysis.patch",
+    "SDLClassifier": "classify.sdl",
+    "SRCClassifier": "classify.src",
+    "SparseCodeClassifier": "classify.sparse_code",
+    "SparseCoder": "coding.sparse_coder",
     "analysis_encode": "coding.analysis",
     "basis_pursuit": "coding.basis_pursuit",
     "bayesian_pursuit": "coding.bayesian",
+    "get_include": "_config",
     "lasso": "coding.lasso",
     "load": "persistence",
     "omp": "coding.omp",
-    "SparseCoder": "coding.sparse_coder",
-    "BayesianKSVD": "synthesis.bayesian",
-    "KSVD": "synthesis.ksvd",
-    "MiniBatchKSVD": "synthesis.minibatch",
     "save": "persistence",
-    "get_include": "_config",
     "show_config": "_config",
 }
 _SUBMODULES = ("datasets", "image", "metrics", "plot")

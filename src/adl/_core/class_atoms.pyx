@@ -1,0 +1,53 @@
+"""Kernels of the classifiers whose atoms belong to classes."""
+
+from libc.math cimport sqrt
+from libc.string cimport memcpy
+
+from adl._core.blas cimport axpy, dot, gemv
+from adl._core.vector cimport real
+
+import numpy as np
+
+
+def class_errors(
+    const real[:, ::1] X, const real[:, ::1] atoms, const Py_ssize_t[::1] owners,
+    const real[::1] values, const int[::1] indices, const int[::1] starts,
+    double[:, ::1] out,
+):
+    """out[i, c] = |x_i - (class c's part of code i) D|^2. Codes are CSR; atoms sorted by owner."""
+    cdef Py_ssize_t i, j, owner, d = X.shape[1]
+    cdef real[::1] work = np.empty(d, np.float32 if real is float else np.float64)
+    cdef real* residual = &work[0]
+    with nogil:
+        for i in range(X.shape[0]):
+            out[i, :] = dot(&X[i, 0], &X[i, 0], d)
+            j = starts[i]
+            while j < starts[i + 1]:
+                owner = owners[indices[j]]
+                memcpy(residual, &X[i, 0], d * sizeof(real))
+                while j < starts[i + 1] and owners[indices[j]] == owner:
+                    axpy[real](-values[j], &atoms[indices[j], 0], residual, d)
+                    j += 1
+                out[i, owner] = dot[real](residual, residual, d)
+
+
+def sweep(const double[:, ::1] A, double[:, ::1] pulls, double[:, ::1] atoms):
+    """Move each unit atom in turn to where <D, A D> / 2 - <D, B> is least.
+
+    `pulls` comes in as B - A D, and is used up.
+    """
+    cdef Py_ssize_t k, f, d = atoms.shape[1]
+    cdef double[:, ::1] steps = np.zeros((atoms.shape[0], d))
+    cdef double* pull
+    cdef double size
+    with nogil:
+        for k in range(atoms.shape[0]):
+            pull = &pulls[k, 0]
+            if k:
+                gemv[double](True, k, d, -1, &steps[0, 0], d, &A[k, 0], 1, pull)
+            axpy[double](A[k, k], &atoms[k, 0], pull, d)
+            size = sqrt(dot[double](pull, pull, d))
+            if size > 0:
+                for f in range(d):
+                    steps[k, f] = pull[f] / size - atoms[k, f]
+                    atoms[k, f] = pull[f] / size

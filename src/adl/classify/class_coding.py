@@ -1,0 +1,73 @@
+"""Coding blocks of unit rows, and measuring how well each class's atoms explain them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import scipy.sparse
+from scipy.sparse import csr_array
+
+from adl._core import kernels
+from adl._core.threads import map_tasks, row_chunks
+from adl._validation import check_number
+from adl.coding.collect import collect_codes
+from adl.coding.dictionary import Dictionary
+from adl.coding.lasso import lasso_coder, lasso_from_gram
+from adl.coding.omp import Pursuit, omp_coder
+from adl.coding.search import search_gram
+
+_USUAL_STEPS = 16
+
+
+def for_coding(atoms: np.ndarray, dtype: np.dtype, n_rows: int, n_jobs: int | None) -> Dictionary:
+    """The atoms, with their Gram matrix at hand if that many rows repay it."""
+    D = Dictionary(atoms, dtype, "components_")
+    D.reused = search_gram(D, n_rows, _USUAL_STEPS, n_jobs) is not None
+    return D
+
+
+def check_alpha(alpha: object, name: str = "alpha") -> float:
+    """The lasso's penalty. From 1 on, every code of a unit row would be zero."""
+    return check_number(alpha, name, positive=True, high=0.99)
+
+
+def lasso_codes(X: np.ndarray, D: Dictionary, alpha: float, positive: bool = False) -> csr_array:
+    return collect_codes(lasso_coder(X, D, alpha, positive, 1), n_jobs=1)
+
+
+def omp_codes(X: np.ndarray, D: Dictionary, limit: int) -> csr_array:
+    pursuit = Pursuit(min(limit, D.n_atoms, D.n_features), 0.0, False)
+    return collect_codes(omp_coder(X, D, pursuit, None, 1), n_jobs=1)
+
+
+def quadratic_codes(
+    gram: np.ndarray,
+    correlations: Callable[[slice], np.ndarray],
+    shape: tuple[int, ...],
+    alpha: float,
+    positive: bool,
+    n_jobs: int | None,
+) -> csr_array:
+    """``lasso_from_gram`` for samples of this shape, never holding all their correlations."""
+
+    def encode(rows: slice) -> csr_array:
+        return lasso_from_gram(gram, correlations(rows), alpha=alpha, positive=positive, n_jobs=1)
+
+    chunks = row_chunks(shape[0], len(gram) * (shape[1] + 1000), 8 * len(gram), least_rows=96)
+    return scipy.sparse.vstack(map_tasks(encode, chunks, n_jobs), format="csr")
+
+
+def class_errors(
+    X: np.ndarray, codes: csr_array, atoms: np.ndarray, owners: np.ndarray
+) -> np.ndarray:
+    """``|x - z_c D_c|^2`` for each row and class. ``owners`` gives each atom's class, in order."""
+    errors = np.empty((len(X), owners[-1] + 1))
+    indices, starts = (np.asarray(part, np.int32) for part in (codes.indices, codes.indptr))
+    owners = np.ascontiguousarray(owners, np.intp)
+    kernels.class_atoms.class_errors(X, atoms, owners, codes.data, indices, starts, errors)
+    return errors
+
+
+def lasso_costs(X: np.ndarray, codes: csr_array, atoms: np.ndarray, alpha: float) -> np.ndarray:
+    """``|x - zD|^2 / 2 + alpha |z|_1`` for each row."""
+    errors = class_errors(X, codes, atoms, np.zeros(len(atoms), np.intp))[:, 0]
+    return errors / 2 + alpha * (abs(codes) @ np.ones(len(atoms)))

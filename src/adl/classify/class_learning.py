@@ -1,0 +1,86 @@
+"""Steps that the supervised dictionary learners share."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from adl._core import kernels
+from adl._linalg import matmul, unit_rows
+from adl._progress import progress_bar
+from adl._starting_atoms import random_atoms
+from adl._validation import check_integer, check_memory, check_number
+from adl.classify.synthesis_base import Classes
+
+_ATOMS_PER_CLASS = 60
+_SHARED_ATOMS = 500
+
+
+def class_sizes(data: Classes, n_components: int | None) -> np.ndarray:
+    """That many atoms for each class, or one for each of its samples if they are fewer."""
+    most = _ATOMS_PER_CLASS if n_components is None else check_integer(n_components, "n_components")
+    return np.minimum(np.bincount(data.labels), min(most, len(data.X)))
+
+
+def shared_sizes(data: Classes, n_components: int | None) -> np.ndarray:
+    """That many atoms dealt out evenly among the classes, and no more than their samples."""
+    total = max(_SHARED_ATOMS, 10 * len(data.rows))
+    if n_components is not None:
+        total = check_integer(n_components, "n_components")
+    turns = np.concatenate([np.arange(rows.stop - rows.start) for rows in data.rows])
+    dealt = np.argsort(turns, kind="stable")[:total]
+    return np.bincount(data.labels[dealt], minlength=len(data.rows))
+
+
+def starting_atoms(
+    data: Classes, sizes: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Random samples of each class as unit atoms in float64, and the class of each."""
+    check_memory((6, sizes.sum(), sizes.sum()), np.float64, "Learning this many atoms")
+    drawn = [
+        rows.start + rng.choice(rows.stop - rows.start, size, replace=False)
+        for rows, size in zip(data.rows, sizes, strict=True)
+    ]
+    atoms = data.X[np.concatenate(drawn)].astype(np.float64)
+    empty = ~atoms.any(axis=1)
+    atoms[empty] = random_atoms(empty.sum(), atoms.shape[1], rng)
+    return unit_rows(atoms), np.repeat(np.arange(len(sizes)), sizes)
+
+
+class Misfit(NamedTuple):
+    """``|X - ZD|^2 / 2`` as a function of D, or a sum of such terms."""
+
+    A: np.ndarray  # Z'Z
+    B: np.ndarray  # Z'X
+    energy: float  # |X|^2
+
+    @classmethod
+    def of(cls, X: np.ndarray, codes: csr_array) -> "Misfit":
+        exact = codes.astype(np.float64, copy=False)
+        A = (exact.T @ exact).toarray(order="C")
+        return cls(A, (codes.T @ X).astype(np.float64), float(X.any(axis=1).sum()))
+
+    def value(self, atoms: np.ndarray, n_jobs: int | None = 1) -> float:
+        pulls = matmul(self.A, atoms, n_jobs) - 2 * self.B
+        return float(self.energy + np.vdot(atoms, pulls)) / 2
+
+    def lowered(self, atoms: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+        """The unit atoms after each in turn has moved to its best place."""
+        atoms = atoms.copy()
+        kernels.class_atoms.sweep(self.A, self.B - matmul(self.A, atoms, n_jobs), atoms)
+        return atoms
+
+
+def record_passes(model: Any, passes: Iterator[float]) -> None:
+    """Draw objectives until ``model.tol`` or ``max_iter``; set ``objective_`` and ``n_iter_``."""
+    max_iter, tol = check_integer(model.max_iter, "max_iter"), check_number(model.tol, "tol")
+    history: list[float] = []
+    with progress_bar(max_iter, type(model).__name__, model.verbose) as bar:
+        for value in passes:
+            calm = bool(history) and history[-1] - value <= tol * history[-1]
+            history.append(value)
+            bar.update()
+            if calm or len(history) == max_iter:
+                break
+    model.objective_, model.n_iter_ = np.array(history), len(history)

@@ -1,0 +1,117 @@
+"""Discriminative K-SVD (Zhang and Li, 2010)."""
+
+import numpy as np
+
+from adl._linalg import row_norms, unit_rows
+from adl._validation import Seed, as_generator, check_integer, check_number
+from adl.classify.class_coding import check_alpha, for_coding, lasso_codes, omp_codes
+from adl.classify.class_learning import shared_sizes, starting_atoms
+from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
+from adl.synthesis.ksvd import KSVD
+
+
+class DKSVDClassifier(SynthesisClassifier):
+    """Learn a dictionary and a linear classifier of its codes together, by one K-SVD.
+
+    With samples X at length one and one-hot labels H, minimises
+    ``|X - ZD|^2 + label_weight |H - ZW|^2`` over D, W and codes Z of ``n_nonzero_coefs`` atoms
+    (Zhang and Li, "Discriminative K-SVD for dictionary learning in face recognition", 2010).
+    A new sample with code z scores ``zW``.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Atoms in all, at most one for each sample. By default 500, or ten a class if that is more.
+    n_nonzero_coefs : int
+        The most atoms in a training code.
+    label_weight : float
+        The paper's gamma.
+    transform_alpha : float or None
+        New samples are coded by the non-negative lasso with this penalty, so that no atom counts
+        against its own class. None codes them by OMP, as the paper does.
+    preprocess : {"auto", "unit", "affine", "whiten"}
+        As for `SRCClassifier`.
+    max_iter : int
+        Most passes of coding and updating.
+    tol : float
+        Stop when a pass lowers the objective by less than this share.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_atoms, n_preprocessed_features)
+    coef_ : ndarray of shape (n_classes, n_atoms)
+        The transpose of W.
+    objective_ : ndarray of shape (n_iter_,)
+        The objective after each pass. OMP is greedy, so it may rise slightly.
+    n_iter_ : int
+    preprocess_ : str
+    classes_ : ndarray
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        n_nonzero_coefs: int = 5,
+        label_weight: float = 0.5,
+        transform_alpha: float | None = 0.05,
+        preprocess: str = "auto",
+        max_iter: int = 10,
+        tol: float = 1e-3,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.n_nonzero_coefs = n_nonzero_coefs
+        self.label_weight = label_weight
+        self.transform_alpha = transform_alpha
+        self.preprocess = preprocess
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _learn(self, data: Classes) -> None:
+        gain = check_number(self.label_weight, "label_weight", positive=True) ** 0.5
+        max_iter = check_integer(self.max_iter, "max_iter")
+        self._alpha()
+        n_features, n_classes = data.X.shape[1], len(data.rows)
+        sizes = shared_sizes(data, self.n_components)
+        atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
+        limit = check_integer(self.n_nonzero_coefs, "n_nonzero_coefs")
+        self.n_nonzero_coefs_ = min(limit, len(atoms), n_features)
+        targets = gain * np.eye(n_classes, dtype=data.X.dtype)
+        learner = KSVD(
+            n_nonzero_coefs=self.n_nonzero_coefs_,
+            init=np.hstack([atoms, targets[owners]]),
+            momentum=0,
+            replace_atoms=False,
+            max_iter=1 if len(atoms) == len(data.X) else max_iter,  # then the start is exact
+            tol=self.tol,
+            random_state=0,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        ).fit(np.hstack([data.X, targets[data.labels]]))
+        atoms, weights = np.hsplit(learner.components_, [n_features])
+        lengths = row_norms(atoms)[:, None]
+        self.components_ = unit_rows(atoms)
+        self.coef_ = (weights / (gain * np.where(lengths > 0, lengths, np.inf))).T.copy()
+        self.objective_, self.n_iter_ = learner.objective_, learner.n_iter_
+
+    def _alpha(self) -> float | None:
+        alpha = self.transform_alpha
+        return None if alpha is None else check_alpha(alpha, "transform_alpha")
+
+    def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
+        D = for_coding(self.components_, dtype, n_rows, self.n_jobs)
+        weights, alpha = np.ascontiguousarray(self.coef_.T), self._alpha()
+        if alpha is None:
+            return lambda X: omp_codes(X, D, self.n_nonzero_coefs_) @ weights
+        return lambda X: lasso_codes(X, D, alpha, positive=True) @ weights

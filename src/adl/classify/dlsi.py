@@ -1,0 +1,156 @@
+"""Dictionary learning with structured incoherence (Ramirez, Sprechmann and Sapiro, 2010)."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from adl._core.threads import map_tasks
+from adl._validation import Seed, as_generator, check_number
+from adl.classify.class_coding import check_alpha, for_coding, lasso_codes, lasso_costs
+from adl.classify.class_learning import Misfit, class_sizes, record_passes, starting_atoms
+from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier, class_slices
+
+_MAX_DOUBLINGS = 12
+
+
+class IncoherenceProblem:
+    """The objective of ``DLSIClassifier``, lowered in turn over the codes and the atoms."""
+
+    def __init__(
+        self,
+        data: Classes,
+        atoms: np.ndarray,
+        owners: np.ndarray,
+        alpha: float,
+        incoherence_weight: float,
+        n_jobs: int | None,
+    ) -> None:
+        self.data, self.atoms, self.blocks = data, atoms, class_slices(owners)
+        self.alpha, self.weight, self.n_jobs = alpha, incoherence_weight, n_jobs
+        self.dampings = np.full(len(self.blocks), 2 * self.weight * len(atoms) / 32)
+
+    def passes(self) -> Iterator[float]:
+        labels = range(len(self.blocks))
+        while True:
+            self.codes, misfits = zip(*map_tasks(self._coded, labels, self.n_jobs), strict=True)
+            fit = sum(map(self._update, labels, misfits))
+            sparsity = sum(np.abs(codes.data).sum(dtype=np.float64) for codes in self.codes)
+            yield fit + self.alpha * sparsity
+
+    def _coded(self, label: int) -> tuple[csr_array, Misfit]:
+        X = self.data.X[self.data.rows[label]]
+        D = for_coding(self.atoms[self.blocks[label]], X.dtype, len(X), 1)
+        codes = lasso_codes(X, D, self.alpha)
+        return codes, Misfit.of(X, codes)
+
+    def _overlaps(self, atoms: np.ndarray, block: slice) -> np.ndarray:
+        """The products of ``atoms`` with all atoms; zero for those of this block."""
+        products = atoms @ self.atoms.T
+        products[:, block] = 0
+        return products
+
+    def _update(self, label: int, misfit: Misfit) -> float:
+        """Move one class's atoms; return its misfit, and its incoherence with earlier classes.
+
+        The incoherence is replaced by its tangent plus a damping of the step, which is doubled
+        until the true objective falls.
+        """
+        block = self.blocks[label]
+        atoms = self.atoms[block]
+        overlaps = self._overlaps(atoms, block)
+        slope = 2 * self.weight * overlaps @ self.atoms
+        before = misfit.value(atoms) + self.weight * np.vdot(overlaps, overlaps)
+        for _ in range(_MAX_DOUBLINGS):
+            pulls = misfit.B - slope + self.dampings[label] * atoms
+            moved = misfit._replace(B=pulls).lowered(atoms)
+            trial = self._overlaps(moved, block)
+            if misfit.value(moved) + self.weight * np.vdot(trial, trial) <= before:
+                atoms[:], overlaps = moved, trial
+                break
+            self.dampings[label] *= 2
+        return misfit.value(atoms) + self.weight * np.square(overlaps[:, : block.start]).sum()
+
+
+class DLSIClassifier(SynthesisClassifier):
+    """Learn a dictionary for each class, unlike the other classes' dictionaries.
+
+    With samples at length one, minimises the sum over classes of
+    ``|X_c - Z_c D_c|^2 / 2 + alpha |Z_c|_1``, plus ``incoherence_weight |D_i D_j'|^2`` for each
+    pair of classes (Ramirez, Sprechmann and Sapiro, "Classification and clustering via dictionary
+    learning with structured incoherence and shared features", 2010). A new sample goes to the
+    class whose dictionary codes it at the least such cost.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        Atoms for each class, at most one for each of its samples. By default 60.
+    alpha, incoherence_weight : float
+        Half the paper's lambda, and its eta.
+    preprocess : {"auto", "unit", "affine", "whiten"}
+        As for `SRCClassifier`.
+    max_iter : int
+        Most passes of coding and updating.
+    tol : float
+        Stop when a pass lowers the objective by less than this share.
+    random_state : int, Generator or RandomState, optional
+    n_jobs : int, optional
+        Threads; by default all usable cores.
+    verbose : bool
+        Show a progress bar.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_atoms, n_preprocessed_features)
+    atom_classes_ : ndarray of shape (n_atoms,)
+        Each atom's index into ``classes_``.
+    objective_ : ndarray of shape (n_iter_,)
+        The objective after each pass, which never rises.
+    n_iter_ : int
+    preprocess_ : str
+    classes_ : ndarray
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        alpha: float = 0.05,
+        incoherence_weight: float = 0.001,
+        preprocess: str = "auto",
+        max_iter: int = 10,
+        tol: float = 1e-3,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.n_components = n_components
+        self.alpha = alpha
+        self.incoherence_weight = incoherence_weight
+        self.preprocess = preprocess
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _learn(self, data: Classes) -> None:
+        alpha = check_alpha(self.alpha)
+        weight = check_number(self.incoherence_weight, "incoherence_weight")
+        sizes = class_sizes(data, self.n_components)
+        atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
+        problem = IncoherenceProblem(data, atoms, owners, alpha, weight, self.n_jobs)
+        record_passes(self, problem.passes())
+        self.components_, self.atom_classes_ = problem.atoms.astype(data.X.dtype), owners
+
+    def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
+        blocks = class_slices(self.atom_classes_)
+        parts = [for_coding(self.components_[b], dtype, n_rows, self.n_jobs) for b in blocks]
+
+        def score(X: np.ndarray) -> np.ndarray:
+            costs = [
+                lasso_costs(X, lasso_codes(X, D, self.alpha), D.atoms, self.alpha) for D in parts
+            ]
+            return -np.column_stack(costs)
+
+        return score

@@ -1,0 +1,69 @@
+"""Putting samples on the unit sphere, where synthesis classifiers code them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from adl._linalg import row_norms, unit_rows
+from adl.classify.svm import spread
+from adl.classify.whitening import Preparation, preparations
+
+PREPROCESSINGS = ("unit", "affine", "whiten")
+_MAX_AXES = 1024
+_PROBE_ROWS = 400
+_PROBE_CLASSES = 40
+
+
+class Sphere(NamedTuple):
+    """A ``Preparation``, then a constant feature of this height, then length one.
+
+    None skips a step.
+    """
+
+    mean: np.ndarray | None = None
+    projection: np.ndarray | None = None
+    row_length: float | None = None
+    height: float | None = None
+
+    @classmethod
+    def fitted(cls, X: np.ndarray, preprocess: str, n_jobs: int | None) -> "Sphere":
+        if preprocess == "unit":
+            return cls()
+        if preprocess == "whiten":
+            return cls(*preparations(X, ["unit"], _MAX_AXES, n_jobs)[0])
+        centre, variance, _ = spread(X, np.ones(len(X)))
+        varies = (X[0] != X).any()
+        return cls(centre, height=variance**0.5 if varies else float(row_norms(X[:1])[0]))
+
+    def place(self, X: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+        if self.mean is not None:
+            X = Preparation(self.mean, self.projection, self.row_length).apply(X, n_jobs)
+        if self.height is not None:
+            X = np.pad(X, ((0, 0), (0, 1)), constant_values=self.height)
+        return unit_rows(X)
+
+
+def choose_preprocessing(X: np.ndarray, labels: np.ndarray, classes: list[slice]) -> str:
+    """Compare the options by how often a held-out sample's nearest atom has its class.
+
+    The papers' "unit" stands unless another beats it by two standard errors.
+    """
+    classes = classes[:: -(-len(classes) // _PROBE_CLASSES)]
+    quota = _PROBE_ROWS // len(classes)
+    probe = np.r_[tuple(slice(c.start, c.stop, -((c.start - c.stop) // quota)) for c in classes)]
+    halves = probe[::2], probe[1::2]
+
+    def hits(preprocess: str) -> np.ndarray:
+        found = []
+        for known, held in (halves, halves[::-1]):
+            sphere = Sphere.fitted(X[known], preprocess, 1)
+            likeness = np.abs(sphere.place(X[held]) @ sphere.place(X[known]).T)
+            found.append(labels[known][likeness.round(5).argmax(axis=1)] == labels[held])
+        return np.concatenate(found).astype(int)
+
+    plain = hits("unit")
+    if (1 - plain).sum() <= 4:  # too few misses for any gain to count
+        return "unit"
+    gains = np.array([hits(option) - plain for option in PREPROCESSINGS[1:]])
+    merits = gains.sum(axis=1) - 2 * np.sqrt(np.abs(gains).sum(axis=1))
+    return PREPROCESSINGS[np.argmax([0, *merits])]

@@ -1,0 +1,76 @@
+"""The base of the classifiers that code samples of length one over a synthesis dictionary."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from adl._base import Classifier
+from adl._core.thread_budget import check_n_jobs, single_threaded_blas
+from adl._core.threads import for_each, row_chunks
+from adl._validation import as_matrix, check_option, read_rows, working_dtype
+from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
+from adl.classify.svm import class_starts
+
+BlockMethod = Callable[[np.ndarray], np.ndarray]  # of a block of unit rows
+_CODING_COST = 4  # relative to the product of a row with the atoms
+
+
+class Classes(NamedTuple):
+    """Training rows of length one or zero, sorted by class."""
+
+    X: np.ndarray
+    labels: np.ndarray
+    rows: list[slice]  # of each class
+
+
+def class_slices(labels: np.ndarray) -> list[slice]:
+    starts = class_starts(labels).tolist()
+    return list(map(slice, starts[:-1], starts[1:]))
+
+
+class SynthesisClassifier(Classifier):
+    """Subclasses write ``_learn`` and ``_scorer``."""
+
+    preprocess: str
+    n_jobs: int | None
+    components_: np.ndarray
+
+    @single_threaded_blas()
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Learn from samples X and their labels y."""
+        check_option(self.preprocess, "preprocess", ("auto", *PREPROCESSINGS))
+        check_n_jobs(self.n_jobs)
+        X = as_matrix(self._check_input(X, reset=True))
+        labels = self._encode_labels(y, len(X))
+        order = np.argsort(labels, kind="stable")
+        X, labels = X[order], labels[order]
+        rows = class_slices(labels)
+        auto = self.preprocess == "auto"
+        self.preprocess_ = choose_preprocessing(X, labels, rows) if auto else self.preprocess
+        sphere = Sphere.fitted(X, self.preprocess_, self.n_jobs)
+        self.mean_, self.projection_, self.row_length_, self.height_ = sphere
+        self._learn(Classes(sphere.place(X, self.n_jobs), labels, rows))
+        return self
+
+    def _learn(self, data: Classes) -> None:
+        raise NotImplementedError
+
+    def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
+        """What gives a block's class scores. It will be used on ``n_rows`` in all."""
+        raise NotImplementedError
+
+    def _class_scores(self, X: np.ndarray) -> np.ndarray:
+        scores = np.empty((len(X), len(self.classes_)))
+        return self._fill(scores, X, self._scorer(working_dtype(X), len(X)))
+
+    def _fill(self, out: np.ndarray, X: np.ndarray, method: BlockMethod) -> np.ndarray:
+        sphere = Sphere(self.mean_, self.projection_, self.row_length_, self.height_)
+
+        def fill(rows: slice) -> None:
+            out[rows] = method(sphere.place(read_rows(X, rows, working_dtype(X))))
+
+        cost, row_bytes = _CODING_COST * self.components_.size, 8 * (X.shape[1] + out.shape[1])
+        for_each(fill, row_chunks(len(X), cost, row_bytes), self.n_jobs)
+        return out

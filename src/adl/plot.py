@@ -1,0 +1,171 @@
+"""Pictures of atoms, convergence, codes and robustness. Needs ``pip install adl-learn[plot]``.
+
+Each function draws on the Matplotlib ``ax`` that it is given, or on a new figure, and returns it.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import scipy.sparse
+from numpy.typing import ArrayLike
+
+from adl._mosaic import mosaic
+from adl._validation import as_matrix, as_rows, check_integer
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["atom_grid", "codes", "convergence", "robustness"]
+
+
+def atom_grid(
+    atoms: Any,
+    shape: Sequence[int] | None = None,
+    *,
+    max_atoms: int = 256,
+    columns: int | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw atoms as tiles, each scaled by its own peak, with zero at mid-grey.
+
+    Parameters
+    ----------
+    atoms : fitted estimator, or array-like of shape (n_atoms, n_features)
+    shape : (height, width) or (height, width, 3), optional
+        Of one atom. By default a square, grey or else in colour.
+    max_atoms : int
+        Only the first this many are drawn.
+    columns : int, optional
+    ax : matplotlib.axes.Axes, optional
+    """
+    rows = as_rows(_learned(atoms, "components_"), "atoms")
+    rows = as_matrix(rows[: check_integer(max_atoms, "max_atoms")], "atoms", np.float64)
+    tiles = rows.reshape(len(rows), *_tile_shape(shape, rows.shape[1]))
+    picture = mosaic(tiles, None if columns is None else check_integer(columns, "columns"))
+    ax = _axes(ax)
+    ax.imshow(picture, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
+    ax.set_axis_off()
+    return ax
+
+
+def convergence(histories: Any, *, ax: "Axes | None" = None) -> "Axes":
+    """Draw the objective after each pass.
+
+    Parameters
+    ----------
+    histories : fitted estimator or 1-D array-like, or a dict of them by name
+    ax : matplotlib.axes.Axes, optional
+    """
+    named = histories if isinstance(histories, Mapping) else {None: histories}
+    values = {
+        name: _series(_learned(own, "objective_"), "histories") for name, own in named.items()
+    }
+    ax = _lines({name: (np.arange(len(y)) + 1, y) for name, y in values.items()}, ".", ax)
+    ax.set(xlabel="Pass", ylabel="Objective")
+    ax.locator_params(axis="x", integer=True)
+    return ax
+
+
+def codes(Z: Any, *, max_samples: int = 200, ax: "Axes | None" = None) -> "Axes":
+    """Draw the magnitudes of codes, one row a sample, with zero as white.
+
+    Parameters
+    ----------
+    Z : array-like or sparse array of shape (n_samples, n_atoms)
+    max_samples : int
+        Only the first this many are drawn.
+    ax : matplotlib.axes.Axes, optional
+    """
+    first = slice(check_integer(max_samples, "max_samples"))
+    sparse = scipy.sparse.issparse(Z)
+    shown = scipy.sparse.csr_array(Z)[first].toarray() if sparse else as_rows(Z, "Z")[first]
+    sizes = np.abs(as_matrix(shown, "Z"))
+    ax = _axes(ax)
+    image = ax.imshow(sizes, cmap="gray_r", vmin=0, vmax=sizes.max() or 1, aspect="auto")
+    ax.figure.colorbar(image, ax=ax, label="Magnitude")
+    ax.set(xlabel="Atom", ylabel="Sample")
+    return ax
+
+
+def robustness(
+    levels: ArrayLike,
+    scores: Mapping[str, ArrayLike],
+    *,
+    xlabel: str = "Distortion",
+    ylabel: str = "Accuracy",
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw each method's score as the data gets worse.
+
+    Parameters
+    ----------
+    levels : 1-D array-like
+        The amounts of noise, of missing pixels or the like.
+    scores : dict
+        From a method's name to its score at each level.
+    xlabel, ylabel : str
+    ax : matplotlib.axes.Axes, optional
+    """
+    x = _series(levels, "levels")
+    if not isinstance(scores, Mapping):
+        raise ValueError("scores must be a dict from each method's name to its scores.")
+    curves = {name: (x, _series(y, "scores")) for name, y in scores.items()}
+    for name, (_, y) in curves.items():
+        if len(y) != len(x):
+            raise ValueError(f"There are {len(x)} levels, but {len(y)} scores for {name!r}.")
+    ax = _lines(curves, "o", ax)
+    ax.set_xlabel(xlabel, parse_math=False)
+    ax.set_ylabel(ylabel, parse_math=False)
+    return ax
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    if ax is not None:
+        return ax
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError("adl.plot needs Matplotlib: pip install 'adl-learn[plot]'") from error
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def _learned(source: Any, attribute: str) -> Any:
+    """An estimator's attribute, or its coder's; anything else is returned as it is."""
+    if not hasattr(source, "fit"):
+        return source
+    for holder in (source, getattr(source, "coder_", None)):
+        if hasattr(holder, attribute):
+            return getattr(holder, attribute)
+    raise ValueError(f"This {type(source).__name__} has no {attribute}. Has it been fitted?")
+
+
+def _tile_shape(shape: Sequence[int] | None, size: int) -> Sequence[int]:
+    squares = [(math.isqrt(size),) * 2, (math.isqrt(size // 3),) * 2 + (3,)]
+    for option in squares if shape is None else [shape]:
+        if np.ndim(option) == 1 and len(option) > 1 and tuple(option[2:]) in ((), (3,)):
+            lengths = [check_integer(length, "shape", low=0) for length in option]
+            if math.prod(lengths) == size:
+                return lengths
+    raise ValueError(
+        f"Atoms have {size} entries: give a shape, (height, width) or (height, width, 3), of "
+        "that size."
+    )
+
+
+def _series(values: ArrayLike, name: str) -> np.ndarray:
+    series = np.asarray(values)
+    if series.ndim != 1 or not series.size or series.dtype.kind not in "fiu":
+        raise ValueError(f"{name} must hold non-empty 1-D arrays of numbers.")
+    return series
+
+
+def _lines(curves: Mapping[Any, tuple], marker: str, ax: "Axes | None") -> "Axes":
+    ax = _axes(ax)
+    lines = [ax.plot(x, y, marker=marker)[0] for x, y in curves.values()]
+    if curves and None not in curves:
+        for text in ax.legend(lines, map(str, curves)).get_texts():
+            text.set_parse_math(False)
+    ax.grid(alpha=0.3)
+    return ax

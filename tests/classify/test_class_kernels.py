@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
+
+from adl.classify.class_coding import class_errors
+from adl.classify.class_learning import Misfit
+from tests.reference import class_objectives as reference
+from tests.reference.planted import unit_atoms
+
+pytestmark = pytest.mark.native
+sizes = st.integers(1, 40)
+
+
+def problem(seed, n_samples, n_features, n_atoms):
+    rng = np.random.default_rng(seed)
+    Z = rng.standard_normal((n_samples, n_atoms)) * (
+        rng.random((n_samples, n_atoms)) < rng.random()
+    )
+    return unit_atoms(rng, n_samples, n_features), Z, unit_atoms(rng, n_atoms, n_features)
+
+
+@given(st.integers(0, 999), sizes, sizes, sizes, st.integers(1, 9), st.sampled_from(["f4", "f8"]))
+def test_class_errors(seed, n_samples, n_features, n_atoms, per_class, dtype):
+    X, Z, D = (A.astype(dtype) for A in problem(seed, n_samples, n_features, n_atoms))
+    owners = np.arange(n_atoms) // per_class
+    expected = reference.class_errors(X, Z, D, owners)
+    tolerance = 200 * np.finfo(dtype).eps * (1 + expected.max())
+    assert_allclose(class_errors(X, csr_array(Z), D, owners), expected, atol=tolerance, rtol=0)
+
+
+@given(st.integers(0, 999), sizes, sizes, sizes)
+def test_atom_sweep(seed, n_samples, n_features, n_atoms):
+    X, Z, D = problem(seed, n_samples, n_features, n_atoms)
+    misfit = Misfit.of(X, csr_array(Z))
+    moved = misfit.lowered(D)
+    assert_allclose(moved, reference.sweep(Z.T @ Z, Z.T @ X, D), atol=1e-7)
+    assert misfit.value(moved) == pytest.approx(reference.energy(X - Z @ moved) / 2, abs=1e-9)
+    assert misfit.value(moved) <= misfit.value(D) + 1e-9

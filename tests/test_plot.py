@@ -1,0 +1,74 @@
+import io
+import sys
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.sparse import coo_array
+
+import adl
+from adl import plot
+
+
+@pytest.fixture
+def ax():
+    return Figure().subplots()
+
+
+@pytest.mark.parametrize(("shape", "given"), [((3, 3), None), ((2, 2, 3), None), ((2, 5), (2, 5))])
+def test_atom_grid_shows_each_atom(ax, rng, shape, given):
+    tiles = rng.standard_normal((5, *shape))
+    plot.atom_grid(tiles.reshape(5, -1), given, max_atoms=2, columns=1, ax=ax)
+    picture = ax.images[0].get_array()
+    assert len(picture) == 2 * shape[0] + 3
+    assert_allclose(picture[shape[0] + 2 : -1, 1:-1], 0.5 + tiles[1] / (2 * abs(tiles[1]).max()))
+
+
+def test_estimators_and_their_coders_are_read(ax, rng):
+    model = adl.ADLClassifier(16, whiten=False, max_iter=3).fit(rng.random((20, 9)), [0, 1] * 10)
+    plot.convergence({"ADL": model, "other": [3, 2]}, ax=ax)
+    assert_array_equal(ax.lines[0].get_ydata(), model.coder_.objective_)
+    assert_array_equal(ax.lines[1].get_xydata(), [[1, 3], [2, 2]])
+    assert plot.atom_grid(model, ax=ax).images[0].get_array().shape == (17, 17)
+
+
+@pytest.mark.parametrize("form", [np.array, coo_array])
+def test_codes_show_magnitudes(ax, form):
+    plot.codes(form([[0, -2.0], [1, 0], [5, 5]]), max_samples=2, ax=ax)
+    assert_array_equal(ax.images[0].get_array(), [[0, 2], [1, 0]])
+
+
+def test_robustness_keeps_names_as_text(ax):
+    names = ["_first", r"$\oops$"]
+    plot.robustness([0, 1], dict(zip(names, [[9, 8], [7, 6]], strict=True)), xlabel=names[1], ax=ax)
+    ax.figure.savefig(io.BytesIO())
+    assert [text.get_text() for text in ax.get_legend().get_texts()] == names
+    assert_array_equal(ax.lines[1].get_xydata(), [[0, 7], [1, 6]])
+
+
+@pytest.mark.parametrize(
+    ("draw", "message"),
+    [
+        (lambda: plot.atom_grid(np.ones((2, 7))), "give a shape"),
+        (lambda: plot.atom_grid(np.ones((2, 8)), (2, 2, 2)), "give a shape"),
+        (lambda: plot.atom_grid(adl.ADL()), "fitted"),
+        (lambda: plot.convergence([]), "histories"),
+        (lambda: plot.codes([[np.nan]]), "NaN"),
+        (lambda: plot.robustness([1, 2], {"a": [1]}), "2 levels, but 1 scores"),
+    ],
+)
+def test_bad_input(draw, message):
+    with pytest.raises(ValueError, match=message):
+        draw()
+
+
+def test_new_figure_needs_matplotlib(monkeypatch):
+    pyplot.switch_backend("Agg")
+    ax = plot.convergence([2, 1])
+    assert ax.get_legend() is None
+    pyplot.close(ax.figure)
+    monkeypatch.setitem(sys.modules, "matplotlib", None)
+    with pytest.raises(ImportError, match=r"adl-learn\[plot\]"):
+        plot.convergence([2, 1])
