@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads import for_each, interruptible, row_chunks
 
 
 def matmul(A: np.ndarray, B: np.ndarray, n_jobs: int | None) -> np.ndarray:
@@ -25,7 +25,7 @@ def row_norms(A: np.ndarray) -> np.ndarray:
 def orthonormalised(A: np.ndarray) -> np.ndarray:
     """Gram-Schmidt on the rows, or on the columns if they are fewer."""
     tall = A.shape[0] > A.shape[1]
-    Q, R = np.linalg.qr(A if tall else A.T)
+    Q, R = interruptible(np.linalg.qr, A if tall else A.T)
     Q *= np.copysign(1, R.diagonal())
     return Q if tall else Q.T
 

@@ -1,13 +1,15 @@
+import signal
 import threading
 import time
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from adl._core.thread_budget import single_threaded_blas, thread_count
-from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._core.threads import for_each, interruptible, map_tasks, row_chunks
 
 
 def blas_threads():
@@ -65,3 +67,19 @@ def test_users_limits_are_honoured(monkeypatch):
         assert (thread_count(None), thread_count(5)) == (1, 5)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
     assert thread_count(None) == 1
+
+
+@pytest.mark.usefixtures("ctrl_c")
+def test_ctrl_c_leaves_a_long_factorisation_behind():
+    release, large = threading.Event(), np.empty((1001, 1001))
+
+    def stuck(_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        release.wait(60)
+
+    with pytest.raises(KeyboardInterrupt):
+        interruptible(stuck, large)
+    release.set()
+    assert interruptible(len, large) == 1001
+    with pytest.raises(TypeError):
+        interruptible(float, large)

@@ -60,6 +60,7 @@ def test_fork_while_another_thread_is_inside_a_call():
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.usefixtures("ctrl_c")
 def test_ctrl_c_stops_every_thread(n_jobs):
     """Each task is an endless inner loop, as a hard SVM problem would be."""
     before, entered = blas_threads(), threading.Barrier(n_jobs, _thread.interrupt_main)

@@ -7,8 +7,10 @@ bits at any thread count. Ctrl-C takes effect between chunks.
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from typing import Any, TypeVar
+
+import numpy as np
 
 from adl._core.thread_budget import check_n_jobs, single_threaded_blas, thread_count
 
@@ -19,6 +21,7 @@ Result = TypeVar("Result")
 LEAST_COST = 8e6  # repays handing a chunk to another thread
 _USUAL_COST = 2e8
 _GREATEST_COST = 8e9  # keeps Ctrl-C prompt
+_PROMPT_FACTORISATION = 1000**3  # rows x columns x rank; takes a third of a second
 _CHUNK_BYTES = 2**23
 _WANTED_CHUNKS = 32
 _MAX_THREADS = 1024
@@ -170,3 +173,19 @@ def on_one_thread(work: Callable[..., Result], *arguments: Any) -> Result:
             return work(*arguments)
     finally:
         _this_thread.run = outer
+
+
+def interruptible(work: Callable[[np.ndarray], Result], matrix: np.ndarray) -> Result:
+    """Factorise a matrix, which cannot be cut into chunks. Ctrl-C abandons it to finish unseen."""
+    if matrix.size * min(matrix.shape) < _PROMPT_FACTORISATION or _this_thread.run:
+        return work(matrix)
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(on_one_thread(work, matrix))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return outcome.result()

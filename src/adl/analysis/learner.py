@@ -1,16 +1,17 @@
 """Analysis dictionary learning (Algorithm 1 of Shekhar, Patel and Chellappa)."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from adl._base import Transformer
 from adl._core.thread_budget import single_threaded_blas
+from adl._core.threads import interruptible
 from adl._lazy import is_dask_array
-from adl._linalg import orthonormalised
+from adl._linalg import matmul, orthonormalised
 from adl._progress import progress_bar
 from adl._row_sums import RowSums
 from adl._starting_atoms import dct_atoms, given_atoms, random_atoms
@@ -185,7 +186,9 @@ class ADL(Transformer):
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return the shortest samples whose scores are closest to the codes X."""
         check_is_fitted(self)
-        return decode(X, scipy.linalg.pinv(self.components_).T, self.n_jobs)
+        return decode(
+            X, interruptible(partial(np.linalg.pinv, rtol=None), self.components_).T, self.n_jobs
+        )
 
     def _transform(self, X: np.ndarray) -> Any:
         threshold = check_threshold(self.n_nonzero_coefs, self.alpha, len(self.components_))
@@ -240,7 +243,11 @@ class ADL(Transformer):
         init = self.init if isinstance(self.init, str) and not resume else None
         if init == "random":  # a tight frame: dense codes are slow to mend a poor condition
             W = (
-                orthonormalised(W @ spectrum.axes) @ spectrum.axes.T
+                matmul(
+                    orthonormalised(matmul(W, spectrum.axes, self.n_jobs)),
+                    spectrum.axes.T,
+                    self.n_jobs,
+                )
                 if n_axes < W.shape[1]
                 else orthonormalised(W)
             )

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from scipy.special import ndtri
 
 from adl._linalg import matmul
+from adl._normal_equations import lower_gram
 from adl.coding.analysis import Threshold, threshold_codes
 
 
@@ -35,7 +36,7 @@ class Penalty:
         self.value = weights.frobenius * len(W)  # constant, since rows have length one
         if weights.logdet:
             tall = np.asarray(W if W.shape[0] >= W.shape[1] else W.T, np.float64)
-            self.cholesky, failed = lapack.dpotrf((tall.T @ tall).T, overwrite_a=True)
+            self.cholesky, failed = lapack.dpotrf(lower_gram(tall, n_jobs).T, overwrite_a=True)
             if failed:
                 self.value = math.inf
                 return

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core import kernels
+from adl._core.threads import interruptible
 from adl._row_sums import RowSums
 from adl._validation import check_finite, check_memory
 from adl.coding.analysis import SELECTION_COST, Threshold
@@ -43,13 +44,14 @@ def second_moments(sums: RowSums, dtype: np.dtype, with_covariance: bool = True)
 
 
 def covariance_spectrum(covariance: np.ndarray) -> Spectrum:
-    energies, axes = np.linalg.eigh(covariance)
+    """Reads only the lower triangle."""
+    energies, axes = interruptible(np.linalg.eigh, covariance)
     return Spectrum(np.maximum(energies[::-1], 0), np.ascontiguousarray(axes[:, ::-1]))
 
 
 def span_spectrum(X: np.ndarray, atoms: np.ndarray) -> Spectrum:
     """For wide data: no gradient leaves the span of the samples and the starting atoms."""
-    basis, triangle = np.linalg.qr(np.vstack([X, atoms], dtype=np.float64).T)
+    basis, triangle = interruptible(np.linalg.qr, np.vstack([X, atoms], dtype=np.float64).T)
     coordinates = triangle[:, : len(X)]
     energies, axes = covariance_spectrum(coordinates @ coordinates.T)
     return Spectrum(energies, basis @ axes)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._linalg import matmul, row_norms
+from adl._normal_equations import lower_gram
 from adl.analysis.statistics import Spectrum, covariance_spectrum
 from adl.classify.svm import spread
 
@@ -57,7 +58,7 @@ def _principal_axes(X: np.ndarray, mean: np.ndarray, limit: int, n_jobs: int | N
         X = X[:: -(-len(X) // _MAX_SAMPLE)]
     wide = len(X) < X.shape[1]
     parts = (part - mean for part in np.array_split(X, 1 if wide else -(-len(X) // 4096)))
-    products = sum(part @ part.T if wide else part.T @ part for part in parts)
+    products = sum(lower_gram(part.T if wide else part, n_jobs) for part in parts)
     energies, axes = covariance_spectrum(np.asarray(products))
     rounding = len(X) * (mean @ mean) * float(10 * np.finfo(X.dtype).eps) ** 2
     rank = min(int((energies > 1e-14 * len(energies) * energies[0] + rounding).sum()), limit)
