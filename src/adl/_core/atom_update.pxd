@@ -7,10 +7,7 @@ from libc.string cimport memcpy, memset
 
 from adl._core.blas cimport axpy, dot
 from adl._core.dictionary cimport length, observe
-from adl._core.vector cimport epsilon, largest, real
-
-cdef extern from * nogil:
-    void prefetch "__builtin_prefetch"(const void*)
+from adl._core.vector cimport epsilon, largest, prefetch, real
 
 cdef enum:
     ROWS_AHEAD = 6
@@ -29,13 +26,9 @@ cdef inline Py_ssize_t atom_update_work_size(Py_ssize_t n_features) noexcept nog
 
 
 cdef inline real* residual_of(Users[real]* users, Py_ssize_t i) noexcept nogil:
-    cdef Py_ssize_t byte = 0, d = users.n_features
-    cdef const char* ahead
+    cdef Py_ssize_t d = users.n_features
     if i + ROWS_AHEAD < users.count:
-        ahead = <const char*>(users.residuals + users.rows[i + ROWS_AHEAD] * d)
-        while byte < min(d * <Py_ssize_t>sizeof(real), 1024):
-            prefetch(ahead + byte)
-            byte += 64
+        prefetch(users.residuals + users.rows[i + ROWS_AHEAD] * d, min(d, 128) * sizeof(real))
     return users.residuals + users.rows[i] * d
 
 

@@ -1,120 +1,124 @@
 # Batch OMP (Rubinstein, Zibulevsky and Elad, 2008): one GEMM for a block of signals, then each
 # pursuit runs on the Gram matrix alone. Atoms have length one or zero.
+# A step is a chain of short dependent operations, so a few signals take each stage of it together,
+# and the processor overlaps their waits.
 
-from libc.math cimport sqrt
 from libc.string cimport memset
 
-from adl._core.blas cimport axpy, dot
+from adl._core.blas cimport axpy
 from adl._core.dictionary cimport (
-    Dictionary, aligned, block_rows, correlations, describe, length, observe, overlaps,
-    subtract_overlaps, synthesise,
+    Dictionary, aligned, block_rows, correlations, describe, length, overlaps, subtract_overlaps,
+    synthesise,
 )
 from adl._core.gains cimport best_gain
-from adl._core.peaks cimport highest, mark_peaks, row_stride
-from adl._core.screening cimport Screen, screened_atom, start_screen
+from adl._core.greedy_step cimport admit, refine
+from adl._core.peaks cimport row_stride
+from adl._core.screening cimport (
+    Scratch, Screen, expect, place_screen, rebase, screen_work_size, screened_atom,
+)
 from adl._core.support cimport (
-    Support, append, fresh_given, least_pivot, list_size, move, place_support, solve,
-    support_work_size, write_code,
+    Support, explained, list_size, place_support, support_work_size, write_code,
 )
-from adl._core.vector cimport (
-    Vec, broadcast, epsilon, lane_sum, lanes, largest, load, magnitude, real,
-)
+from adl._core.vector cimport epsilon, largest, real
+
+cdef enum:
+    MOST_TOGETHER = 8  # divides every block of `correlations`
+    SHARED_ENTRIES = 131072  # of Gram rows that the signals together may keep in the cache
+
+cdef cppclass Signal[T]:
+    Support[T] support
+    Screen[T] screen
+    const T* x
+    T* correlations  # with x; for orthogonal least squares, with the residual
+    T* distances  # each atom's from the support's span, squared
+    T* direction  # the newest, as `admit` returns it
+    T diagonal, correlation, advance  # of the newest atom
+    Py_ssize_t atom  # the next to add
+    double norm, energy  # the residual's energy is a share of norm^2
+
+
+cdef inline Py_ssize_t signals_together(Py_ssize_t n_atoms, Py_ssize_t limit) noexcept nogil:
+    cdef Py_ssize_t count = MOST_TOGETHER
+    while count > 1 and count * n_atoms * min(limit, 64) > SHARED_ENTRIES:
+        count //= 2
+    return count
 
 
 cdef inline Py_ssize_t omp_work_size(
     Py_ssize_t n_rows, Py_ssize_t n_atoms, Py_ssize_t n_features, Py_ssize_t limit
 ) noexcept nogil:
-    cdef Py_ssize_t rows = 5 + block_rows(n_rows, n_atoms, n_features)
-    return (16 + rows * row_stride(n_atoms) + support_work_size(limit) + list_size(limit)
-            + list_size(n_features))
+    cdef Py_ssize_t stride = row_stride(n_atoms)
+    cdef Py_ssize_t each = support_work_size(limit) + screen_work_size(n_atoms, limit) + stride
+    return (16 + (3 + block_rows(n_rows, n_atoms, n_features)) * stride + list_size(n_features)
+            + signals_together(n_atoms, limit) * each)
 
 
-cdef inline real* admit(
-    Support[real]* s, Py_ssize_t atom, real correlation, real squared_length, double norm
+cdef inline bint within(
+    Dictionary[real]* D, Signal[real]* p, double bound, real* signal
 ) noexcept nogil:
-    """Add an atom, whose overlaps are in s.given, and refit by least squares.
-
-    Returns the new direction as `append` does, or NULL if the atom offers only rounding error.
-    """
-    cdef Py_ssize_t j = 0
-    cdef real pivot = squared_length - solve[real](s)
-    cdef Vec[real] bulks = broadcast(<real>0), weights = bulks
-    while j < s.size:  # the sizes of the terms that cancel in the correlation and in the pivot
-        bulks = bulks + magnitude(load(s.coefs + j) * load(s.given + j))
-        weights = weights + load(s.solved + j) * load(s.solved + j)
-        j += lanes(s.coefs)
-    cdef real bulk = lane_sum(bulks)
-    if not pivot > least_pivot(<real>(squared_length * (1 + lane_sum(weights) / 4))):
-        return NULL
-    if not abs(correlation) > 4 * epsilon(s.coefs) * (norm * sqrt(squared_length) + bulk):
-        return NULL
-    move(s, <real>(correlation / pivot))
-    return append(s, atom, <real>(correlation / pivot), pivot)
+    """Whether the newest atom has brought the residual within the bound."""
+    cdef double goal = (bound / p.norm) ** 2
+    p.energy -= (p.advance / p.norm) ** 2
+    if abs(p.energy - goal) < 32 * p.support.size * epsilon(signal):  # too close for a running sum
+        synthesise(D, &p.support, <const real*>p.support.coefs, signal)
+        axpy(<real>-1, p.x, signal, D.n_features)
+        p.energy = (length(signal, D.n_features) / p.norm) ** 2
+    return p.energy <= goal
 
 
-cdef inline void refine(
-    Dictionary[real]* D, Support[real]* s, const real* x, const unsigned char* observed,
-    double norm, real* signal,
+cdef inline Py_ssize_t next_atom(
+    Dictionary[real]* D, Signal[real]* p, bint least_squares, Scratch[real]* scratch
 ) noexcept nogil:
-    """Large coefficients cancel each other and lose digits; the true residual restores them."""
-    cdef Py_ssize_t _, j, d = D.n_features
-    cdef real* given
-    if not s.size or length(s.coefs, s.size) <= 3 * norm:
-        return
-    for _ in range(2):
-        synthesise(D, s, <const real*>s.coefs, signal)
-        axpy(<real>-1, x, signal, d)
-        observe(<const real*>signal, observed, d, signal)
-        given = fresh_given[real](s)
-        for j in range(s.size):
-            given[j] = dot(D.atoms + s.atoms[j] * d, signal, d)
-        solve[real](s)
-        move(s, <real>1)
+    if not least_squares:
+        # No correlation was above the chosen atom's, and none has changed by more than the advance.
+        return screened_atom(&p.screen, D, &p.support, <const real*>p.correlations,
+                             <real>(abs(p.correlation) + abs(p.advance)), scratch)
+    subtract_overlaps(D, &p.support, <const real*>p.direction, <const real*>scratch.zeros,
+                      scratch.scores, scratch.peaks, scratch.signal)
+    p.distances[p.atom] = 0
+    return best_gain(<const real*>scratch.scores, <real>-p.advance, <real>1, D.n_atoms, p.norm,
+                     p.correlations, p.distances, scratch.scores, scratch.peaks)
 
 
 cdef inline void pursue(
-    Dictionary[real]* D, const real* x, double norm, real* initial, Py_ssize_t limit, double bound,
-    bint least_squares, Support[real]* s, Screen[real]* screen, real* zeros, real* signal,
+    Dictionary[real]* D, Signal[real]* signals, Py_ssize_t n, Py_ssize_t limit, double bound,
+    bint least_squares, Scratch[real]* scratch,
 ) noexcept nogil:
-    """Code one signal, of length `norm` above `bound`. Its correlations `initial` are consumed."""
-    cdef Py_ssize_t j, atom
-    cdef real* direction
-    cdef real correlation, diagonal, advance
-    cdef double energy = 1, goal = (bound / norm) ** 2  # as shares of the signal's
-    mark_peaks(initial, D.n_atoms, True, screen.peaks)
-    atom = highest(initial, D.n_atoms, True, screen.peaks)
-    screen.initial, screen.useful = initial, False
-    if least_squares:
-        for j in range(D.stride):
-            screen.reach[j] = 1
-    elif D.n_atoms >= 512 and limit >= 8:
-        start_screen(screen, D, <const real*>initial)
-    while atom >= 0:
-        diagonal = overlaps[real](D, s, atom)
-        correlation = initial[atom]
-        if not least_squares:
-            for j in range(s.size):
-                correlation -= s.given[j] * s.coefs[j]
-        direction = admit(s, atom, correlation, diagonal, norm)
-        if not direction or s.size == limit:
-            return
-        advance = correlation * direction[s.size - 1]
-        if bound > 0:
-            energy -= (advance / norm) ** 2
-            if abs(energy - goal) < 32 * s.size * epsilon(x):  # too close to trust the running sum
-                synthesise(D, s, <const real*>s.coefs, signal)
-                axpy(<real>-1, x, signal, D.n_features)
-                energy = (length(signal, D.n_features) / norm) ** 2
-            if energy <= goal:
-                return
-        if least_squares:
-            subtract_overlaps(D, s, <const real*>direction, <const real*>zeros, screen.bounds,
-                              screen.peaks, signal)
-            screen.reach[atom] = 0
-            atom = best_gain(<const real*>screen.bounds, <real>-advance, <real>1, D.n_atoms, norm,
-                             initial, screen.reach, screen.bounds, screen.peaks)
-        else:
-            atom = screened_atom[real](screen, D, s, norm)
+    cdef Signal[real]* running[MOST_TOGETHER]
+    cdef Signal[real]* p
+    cdef Py_ssize_t i, j, n_running = 0
+    for i in range(n):
+        p = signals + i
+        p.support.size, p.energy = 0, 1
+        if p.norm > bound:
+            p.atom = rebase(&p.screen, D, &p.support, <const real*>p.correlations, scratch)
+            for j in range(D.stride if least_squares else 0):
+                p.distances[j] = 1
+            running[n_running] = p
+            n_running += 1
+    while n_running:
+        n, n_running = n_running, 0
+        for i in range(n):
+            p = running[i]
+            if p.atom >= 0:
+                p.diagonal = overlaps[real](D, &p.support, p.atom)
+                running[n_running] = p
+                n_running += 1
+        n, n_running = n_running, 0
+        for i in range(n):
+            p = running[i]
+            p.correlation = p.correlations[p.atom]
+            if not least_squares:
+                p.correlation -= explained[real](&p.support)
+            p.direction = admit[real](&p.support, p.atom, p.correlation, p.diagonal, p.norm)
+            if p.direction and p.support.size < limit:
+                p.advance = p.correlation * p.direction[p.support.size - 1]
+                running[n_running] = p
+                n_running += bound == 0 or not within(D, p, bound, scratch.signal)
+        for i in range(n_running):
+            running[i].atom = next_atom[real](D, running[i], least_squares, scratch)
+            if running[i].atom >= 0 and D.coarse:
+                expect[real](D, &running[i].support, running[i].atom)
 
 
 cdef inline Py_ssize_t batch_omp(
@@ -123,39 +127,45 @@ cdef inline Py_ssize_t batch_omp(
     Py_ssize_t limit, double bound, bint least_squares,
     real* values, int* indices, int* counts,  # out: packed rows, and the length of each
     real* work,  # omp_work_size entries
+    const short* coarse=NULL,  # from screening.coarsen_gram: the same codes, sooner
 ) noexcept nogil:
     """Code each row with up to `limit` atoms, or until its residual's norm is within `bound`.
 
     Returns the number of non-zeros, or -1 if a signal or a coefficient is not finite.
     """
     cdef Dictionary[real] D
-    cdef Support[real] s
-    cdef Screen[real] screen
-    cdef Py_ssize_t i, total = 0
-    cdef double norm
+    cdef Scratch[real] scratch
+    cdef Signal[real] signals[MOST_TOGETHER]
+    cdef Signal[real]* p
+    cdef Py_ssize_t i, n, first = 0, total = 0, together = signals_together(n_atoms, limit)
     describe(&D, atoms, n_atoms, n_features, gram)
-    cdef real* zeros = place_support(&s, limit, aligned(work))
-    memset(zeros, 0, D.stride * sizeof(real))
-    screen.stale = zeros + D.stride
-    screen.reach = screen.stale + D.stride
-    screen.bounds = screen.reach + D.stride
-    screen.peaks = screen.bounds + D.stride
-    screen.stale_coefs = screen.peaks + D.stride
-    cdef real* signal = screen.stale_coefs + list_size(limit)
-    cdef real* block = signal + list_size(n_features)
-    cdef real* initial
-    for i in range(n_rows):
-        initial = correlations(&D, X, n_rows, i, block)
-        norm = length(X + i * n_features, n_features)
-        if not norm <= largest(X):
-            return -1
-        s.size = 0
-        if norm > bound:
-            pursue(&D, X + i * n_features, norm, initial, limit, bound, least_squares, &s, &screen,
-                   zeros, signal)
-            refine(&D, &s, X + i * n_features, NULL, norm, signal)
-        counts[i] = write_code(&s, values + total, indices + total)
-        if counts[i] < 0:
-            return -1
-        total += counts[i]
+    D.coarse = coarse
+    scratch.zeros = aligned(work)
+    memset(scratch.zeros, 0, D.stride * sizeof(real))
+    scratch.scores = scratch.zeros + D.stride
+    scratch.peaks = scratch.scores + D.stride
+    scratch.signal = scratch.peaks + D.stride
+    work = scratch.signal + list_size(n_features)
+    for i in range(together):
+        signals[i].distances = work
+        work = place_support(&signals[i].support, limit, work + D.stride)
+        work = place_screen(&signals[i].screen, n_atoms, limit, work)
+    while first < n_rows:
+        n = min(together, n_rows - first)
+        for i in range(n):
+            p = signals + i
+            p.x = X + (first + i) * n_features
+            p.correlations = correlations(&D, X, n_rows, first + i, work)
+            p.norm = length(p.x, n_features)
+            if not p.norm <= largest(X):
+                return -1
+        pursue[real](&D, &signals[0], n, limit, bound, least_squares, &scratch)
+        for i in range(n):
+            p = signals + i
+            refine(&D, &p.support, p.x, NULL, p.norm, scratch.signal)
+            counts[first + i] = write_code(&p.support, values + total, indices + total)
+            if counts[first + i] < 0:
+                return -1
+            total += counts[first + i]
+        first += n
     return total

@@ -6,12 +6,12 @@ Signals are scaled to length one, as atoms already are.
 from libc.math cimport lgamma, log
 from libc.string cimport memcpy, memset
 
-from adl._core.batch_omp cimport admit
 from adl._core.dictionary cimport (
     Dictionary, aligned, block_rows, correlations, describe, length, overlaps, start_of,
     subtract_overlaps,
 )
 from adl._core.gains cimport best_gain
+from adl._core.greedy_step cimport admit
 from adl._core.support cimport (
     Support, factor_row, fresh_given, list_size, move, place_support, remove, solve,
     support_work_size, write_code,

@@ -2,7 +2,7 @@
 # are written out, since a library call would cost more than they do.
 
 from blas_integer cimport blas_int
-from scipy.linalg.cython_blas cimport dgemm, dgemv, sgemm, sgemv
+from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, sgemm, sgemv, ssyrk
 
 from adl._core.vector cimport Vec, broadcast, lane_sum, lanes, load, real
 
@@ -69,6 +69,18 @@ cdef inline void thin_products(
                     out[(i + u) * many_step + (j + v) * few_step] = sums[3 * u + v]
             j += 3
         i += 4
+
+
+cdef inline void lower_products(
+    const real* A, Py_ssize_t rows, Py_ssize_t columns, real* C, Py_ssize_t ldc
+) noexcept nogil:
+    """The lower triangle of C = A A'."""
+    cdef blas_int n = rows, k = columns, c = ldc
+    cdef real one = 1, zero = 0
+    if real is float:
+        ssyrk(b"U", b"T", &n, &k, &one, <float*>A, &k, &zero, C, &c)
+    else:
+        dsyrk(b"U", b"T", &n, &k, &one, <double*>A, &k, &zero, C, &c)
 
 
 cdef inline void correlate(

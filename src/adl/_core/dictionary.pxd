@@ -3,7 +3,7 @@
 from libc.math cimport sqrt
 from libc.string cimport memmove, memset
 
-from adl._core.blas cimport axpy, correlate, dot, gemm, gemv
+from adl._core.blas cimport axpy, correlate, dot, gemm, gemv, lower_products
 from adl._core.peaks cimport block_count, block_size, block_vectors, mark_peaks, row_stride
 from adl._core.support cimport Support, fresh_given
 from adl._core.vector cimport (
@@ -16,6 +16,7 @@ cdef enum:
 cdef cppclass Dictionary[T]:
     const T* atoms
     const T* gram  # NULL, or n_atoms rows `stride` apart, padded with zeros
+    const short* coarse  # NULL, or its 16-bit copy: see screening.pxd
     Py_ssize_t n_atoms, n_features, stride
 
 
@@ -23,7 +24,7 @@ cdef inline void describe(
     Dictionary[real]* D, const real* atoms, Py_ssize_t n_atoms, Py_ssize_t n_features,
     const real* gram,
 ) noexcept nogil:
-    D.atoms, D.gram = atoms, gram
+    D.atoms, D.gram, D.coarse = atoms, gram, <const short*>NULL
     D.n_atoms, D.n_features, D.stride = n_atoms, n_features, row_stride(n_atoms)
 
 
@@ -37,16 +38,18 @@ cdef inline void fill_gram(
     real* gram,  # out: n_atoms x row_stride(n_atoms)
 ) noexcept nogil:
     """Write the overlaps of atoms first to last - 1 with all atoms before `last`, both ways."""
-    cdef Py_ssize_t i, j, tile = 0, stride = row_stride(n_atoms)
-    gemm[real](False, True, last - first, last, n_features, 1, atoms + first * n_features,
-               n_features, atoms, n_features, 0, gram + first * stride, stride)
-    for i in range(first, last):
-        memset(gram + i * stride + n_atoms, 0, (stride - n_atoms) * sizeof(real))
+    cdef Py_ssize_t i, j, tile = 0, stride = row_stride(n_atoms), d = n_features
+    if first:
+        gemm[real](False, True, last - first, first, d, 1, atoms + first * d, d, atoms, d,
+                   0, gram + first * stride, stride)
+    lower_products(atoms + first * d, last - first, d, gram + first * (stride + 1), stride)
     while tile < last:
         for i in range(first, last):
             for j in range(tile, min(tile + 16, i)):
                 gram[j * stride + i] = gram[i * stride + j]
         tile += 16
+    for i in range(first, last):
+        memset(gram + i * stride + n_atoms, 0, (stride - n_atoms) * sizeof(real))
 
 
 cdef inline real* aligned(real* work) noexcept nogil:
@@ -90,7 +93,7 @@ cdef inline Py_ssize_t block_rows(
     Py_ssize_t n_rows, Py_ssize_t n_atoms, Py_ssize_t n_features
 ) noexcept nogil:
     """Signals in one GEMM: few if they can share the cache with a small dictionary."""
-    return min(n_rows, 96 if n_atoms * n_features <= 32768 else 512)
+    return min(n_rows, 192 if n_atoms * n_features <= 32768 else 640)
 
 
 cdef inline real* correlations(
@@ -113,7 +116,7 @@ cdef inline real overlaps(Dictionary[real]* D, Support[real]* s, Py_ssize_t atom
     cdef real* given = fresh_given[real](s)
     if D.gram:
         for j in range(s.size):
-            given[j] = D.gram[s.atoms[j] * D.stride + atom]
+            given[j] = D.gram[atom * D.stride + s.atoms[j]]
         return D.gram[atom * D.stride + atom]
     for j in range(s.size):
         given[j] = dot(D.atoms + s.atoms[j] * d, D.atoms + atom * d, d)

@@ -10,14 +10,15 @@ import numpy as np
 
 def with_gram(
     const real[:, ::1] X, const real[:, ::1] atoms, const real[:, ::1] gram,
-    Py_ssize_t limit, double bound, bint least_squares,
+    const short[:, ::1] coarse, Py_ssize_t limit, double bound, bint least_squares,
     real[::1] values, int[::1] indices, int[::1] counts,
 ):
     cdef Py_ssize_t total, n = X.shape[0], d = X.shape[1], n_atoms = atoms.shape[0]
     cdef real[::1] work = np.empty(omp_work_size(n, n_atoms, d, limit), values.base.dtype)
+    cdef const short* screen = <const short*>NULL if coarse is None else &coarse[0, 0]
     with nogil:
         total = batch_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, &gram[0, 0], limit, bound,
-                          least_squares, &values[0], &indices[0], &counts[0], &work[0])
+                          least_squares, &values[0], &indices[0], &counts[0], &work[0], screen)
     return total >= 0
 
 

@@ -4,10 +4,10 @@
 
 from libc.string cimport memcpy, memset
 
-from adl._core.batch_omp cimport admit, refine
 from adl._core.blas cimport axpy, correlate, dot
 from adl._core.dictionary cimport Dictionary, aligned, describe, length, observe, synthesise
 from adl._core.gains cimport best_gain
+from adl._core.greedy_step cimport admit, refine
 from adl._core.peaks cimport row_stride
 from adl._core.support cimport (
     Support, fresh_given, list_size, place_support, support_work_size, write_code,

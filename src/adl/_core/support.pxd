@@ -52,6 +52,16 @@ cdef inline real* fresh_given(Support[real]* s) noexcept nogil:
     return s.given
 
 
+cdef inline real explained(Support[real]* s) noexcept nogil:
+    """given . coefs."""
+    cdef Py_ssize_t i = 0
+    cdef Vec[real] total = broadcast(<real>0)
+    while i < s.size:
+        total = total + load(s.given + i) * load(s.coefs + i)
+        i += lanes(s.coefs)
+    return lane_sum(total)
+
+
 cdef inline real solve(Support[real]* s) noexcept nogil:
     """solved = G^-1 given. Returns given . solved."""
     cdef Py_ssize_t i, j, n = s.size, width = lanes(s.factor)
@@ -169,15 +179,22 @@ cdef inline void drop_below(Support[real]* s, real level) noexcept nogil:
 
 cdef inline Py_ssize_t write_code(Support[real]* s, real* values, int* indices) noexcept nogil:
     """Write the non-zeros sorted by atom; return how many, or -1 if one is not finite."""
-    cdef Py_ssize_t i, j
-    cdef int rank
-    drop_below[real](s, 0)
+    cdef Py_ssize_t i, j, first = 0
+    cdef int ranks[8]
     for j in range(s.size):
-        if not abs(s.coefs[j]) <= largest(values):
-            return -1
-        rank = 0
-        for i in range(s.size):
-            rank += s.atoms[i] < s.atoms[j]
-        indices[rank] = s.atoms[j]
-        values[rank] = s.coefs[j]
+        if not 0 < abs(s.coefs[j]) <= largest(values):
+            if s.coefs[j] != 0:
+                return -1
+            drop_below[real](s, 0)
+            return write_code(s, values, indices)
+    while first < s.size:  # eight at a time, which compiles to vector comparisons
+        for i in range(8):
+            ranks[i] = 0
+        for j in range(s.size):
+            for i in range(8):
+                ranks[i] += s.atoms[j] < s.atoms[first + i]
+        for i in range(min(8, s.size - first)):
+            indices[ranks[i]] = s.atoms[first + i]
+            values[ranks[i]] = s.coefs[first + i]
+        first += 8
     return s.size

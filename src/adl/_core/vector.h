@@ -149,5 +149,55 @@ template <class T> ADL_INLINE std::ptrdiff_t compress(Mask<T> m, std::int32_t fi
     return count;
 }
 
+ADL_INLINE void prefetch(const void* start, std::size_t bytes) {
+    for (std::size_t i = 0; i < bytes; i += 64) __builtin_prefetch((const char*)start + i);
+}
+
+// 16-bit fixed point with 15 fraction bits. Differences wrap around; products are rounded.
+struct Fixed {
+    typedef std::int16_t Native __attribute__((vector_size(ADL_VECTOR_BYTES > 16 ? 32 : 16)));
+    typedef std::uint16_t Wrapping __attribute__((vector_size(sizeof(Native))));
+    typedef Native Unaligned __attribute__((aligned(2)));
+    Native v;
+};
+ADL_INLINE constexpr std::ptrdiff_t fixed_lanes() { return sizeof(Fixed) / 2; }
+ADL_INLINE Fixed fixed_of(std::int16_t x) { return {x + Fixed::Native{}}; }
+ADL_INLINE Fixed fixed_load(const std::int16_t* from) { return {*(const Fixed::Unaligned*)from}; }
+ADL_INLINE void fixed_store(std::int16_t* to, Fixed a) { *(Fixed::Unaligned*)to = a.v; }
+ADL_INLINE Fixed fixed_maximum(Fixed a, Fixed b) { return {a.v > b.v ? a.v : b.v}; }
+ADL_INLINE Fixed fixed_magnitude(Fixed a) { return {a.v < 0 ? -a.v : a.v}; }
+ADL_INLINE std::int16_t fixed_max(Fixed a) {
+    return fold<std::int16_t, sizeof(Fixed)>(a.v, [](auto x, auto y) { return x > y ? x : y; });
+}
+ADL_INLINE Fixed operator-(Fixed a, Fixed b) {
+    return {(Fixed::Native)((Fixed::Wrapping)a.v - (Fixed::Wrapping)b.v)};
+}
+ADL_INLINE Fixed operator*(Fixed a, Fixed b) {
+#if defined(__AVX2__)
+    return {(Fixed::Native)_mm256_mulhrs_epi16((__m256i)a.v, (__m256i)b.v)};
+#elif defined(__SSE2__)
+    __m128i high = _mm_mulhi_epi16((__m128i)a.v, (__m128i)b.v);
+    __m128i low = _mm_srli_epi16(_mm_mullo_epi16((__m128i)a.v, (__m128i)b.v), 14);
+    return {(Fixed::Native)_mm_add_epi16(_mm_add_epi16(high, high), _mm_avg_epu16(low, __m128i{}))};
+#else
+    for (int i = 0; i < fixed_lanes(); i++) a.v[i] = ((a.v[i] * b.v[i] >> 14) + 1) >> 1;
+    return a;
+#endif
+}
+// Bit i is set where lane i of a exceeds b's.
+ADL_INLINE unsigned bits_above(Fixed a, Fixed b) {
+    Fixed::Native above = a.v > b.v;
+#if defined(__AVX2__)
+    __m128i upper = _mm256_extracti128_si256((__m256i)above, 1);
+    return _mm_movemask_epi8(_mm_packs_epi16(_mm256_castsi256_si128((__m256i)above), upper));
+#elif defined(__SSE2__)
+    return _mm_movemask_epi8(_mm_packs_epi16((__m128i)above, __m128i{}));
+#else
+    unsigned set = 0;
+    for (int i = 0; i < fixed_lanes(); i++) set |= above[i] & (1u << i);
+    return set;
+#endif
+}
+
 }  // namespace
 }  // namespace adl

@@ -46,3 +46,17 @@ cdef extern from "vector.h" namespace "adl" nogil:
     unsigned bits[T](Mask[T] m)
     int first_bit(unsigned set_bits)
     Py_ssize_t compress[T](Mask[T] m, int first, int* target)
+    void prefetch(const void* start, size_t n_bytes)
+
+    cdef cppclass Fixed:
+        Fixed operator-(Fixed)
+        Fixed operator*(Fixed)
+
+    Py_ssize_t fixed_lanes()
+    Fixed fixed_of(short x)
+    Fixed fixed_load(const short* source)
+    void fixed_store(short* target, Fixed a)
+    Fixed fixed_maximum(Fixed a, Fixed b)
+    Fixed fixed_magnitude(Fixed a)
+    short fixed_max(Fixed a)
+    unsigned bits_above(Fixed a, Fixed b)

@@ -12,7 +12,7 @@ from adl._core.threads import for_each
 from adl._validation import as_rows, check_finite, check_same_features, read_rows, working_dtype
 
 _GRAM_BYTES = 2**31  # a larger Gram matrix is never formed
-_BAND = 192  # rows of the Gram matrix in one task
+_BAND = 320  # rows of the Gram matrix in one task
 
 
 def lengths(rows: np.ndarray) -> np.ndarray:
@@ -22,10 +22,10 @@ def lengths(rows: np.ndarray) -> np.ndarray:
     return out
 
 
-def empty_gram(n_atoms: int, dtype: np.dtype) -> np.ndarray:
+def empty_gram(n_atoms: int, dtype: DTypeLike) -> np.ndarray:
     """Room for a Gram matrix in the kernels' layout: padded rows that start on cache lines."""
-    stride = kernels.atoms.gram_stride(n_atoms)
-    room = np.empty(n_atoms * stride + 16, dtype)
+    stride = kernels.atoms.strides(n_atoms)[dtype == np.int16]
+    room = np.empty(n_atoms * stride + 32, dtype)
     start = -room.ctypes.data % 64 // room.itemsize
     return room[start : start + n_atoms * stride].reshape(n_atoms, stride)
 
@@ -113,6 +113,13 @@ class Dictionary:
             for_each(fill, range(0, self.n_atoms, _BAND)[::-1], n_jobs)
             self._gram = gram
         return self._gram
+
+    @cached_property
+    def coarse_gram(self) -> np.ndarray:
+        """The 16-bit copy with which OMP screens atoms. Needs unit atoms and their ``gram``."""
+        coarse = empty_gram(self.n_atoms, np.int16)
+        kernels.atoms.coarsen(self._gram, coarse)
+        return coarse
 
 
 # Kept beside the estimators rather than in them, so that it is never pickled or saved.

@@ -19,6 +19,7 @@ from adl.coding.analysis import raise_not_finite
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary
 
+_SCREENED = 2**14  # bytes of Gram rows in a pursuit, from which screening in 16 bits is faster
 SELECTIONS = ("omp", "ols")
 
 
@@ -68,6 +69,8 @@ def omp_coder(
     gram_cost = (D.n_atoms + 64) * (D.n_features + steps * (2 * steps + 16))
     saving = min(4 * len(X), len(X) + 20) * direct_cost - len(X) * gram_cost
     gram = D.unit.gram(saving, n_jobs) if mask is None else None
+    screened = gram is not None and not pursuit.least_squares and gram[0].nbytes * steps > _SCREENED
+    coarse = D.unit.coarse_gram if screened else None
     squares = None if mask is None else np.square(atoms)
 
     def encode(rows: slice, *code: np.ndarray) -> None:
@@ -76,7 +79,7 @@ def omp_coder(
         if gram is None:
             finite = kernels.omp.without_gram(block, atoms, observed, squares, *pursuit, *code)
         else:
-            finite = kernels.omp.with_gram(block, atoms, gram, *pursuit, *code)
+            finite = kernels.omp.with_gram(block, atoms, gram, coarse, *pursuit, *code)
         if not finite:
             raise_not_finite(block if mask is None else block[mask[rows]], atoms)
         D.from_unit(*code)
@@ -89,7 +92,7 @@ def omp_coder(
         usually_full=pursuit.bound == 0 and pursuit.limit < D.n_features,
         row_cost=direct_cost if gram is None else gram_cost,
         row_bytes=D.n_features * D.dtype.itemsize,
-        least_rows=128 if gram is None else 256,
+        least_rows=128 if gram is None else 512,
     )
 
 
