@@ -64,6 +64,16 @@ def test_cues_that_patches_lose_are_kept(cue, rng):
     assert fit_half(X, y)[1] > 0.95
 
 
+@pytest.mark.parametrize("side_matters", [True, False])
+def test_mirror_images_are_used_only_where_they_keep_the_class(side_matters, rng):
+    y = np.arange(240) % 20
+    patterns = gaussian_filter(rng.standard_normal((20, 10, 10)), (0, 0.7, 0.7))
+    X = patterns[y % 10 if side_matters else y] + 0.3 * rng.standard_normal((240, 10, 10))
+    turned = y >= 10 if side_matters else rng.random(240) < 0.5
+    X[turned] = X[turned, :, ::-1]
+    assert (fit_half(X, y)[0].settings_["distortion"] == "mirror") != side_matters
+
+
 def test_one_image_a_class(rng):
     originals = gaussian_filter(rng.standard_normal((5, 16, 16)), (0, 1, 1))
     X = np.vstack([originals, originals + 0.03 * rng.standard_normal(originals.shape)])
@@ -71,7 +81,14 @@ def test_one_image_a_class(rng):
 
 
 def test_given_settings_are_kept(rng):
-    given = {"intensity": "log", "grid": 3, "scale": 1.5, "pixel_weight": 0.3, "alpha": 0.7}
+    given = {
+        "intensity": "log",
+        "grid": 3,
+        "scale": 1.5,
+        "pixel_weight": 0.3,
+        "alpha": 0.7,
+        "distortion": "warp",
+    }
     model, _ = fit_half(rng.random((20, 9, 9)), np.arange(20) % 2, **given)
     assert model.settings_ == given
 
@@ -85,5 +102,5 @@ def test_search_sample_is_balanced_and_keeps_classes_whole(rng):
 
 @pytest.mark.parametrize("size", [(1, 1), (45, 45), (46, 46), (1, 90_000), (3000, 4000)])
 def test_search_starts_on_its_ladders(size):
-    start, choices = ladders(*size)
+    start, choices = ladders(100, *size, 3)
     assert all(getattr(start, name) in ladder for name, ladder in choices.items())

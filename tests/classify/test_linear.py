@@ -26,13 +26,14 @@ def test_ridge_grows_past_rounding_errors():
     assert_allclose(factor @ factor.T, gram, atol=2e-6)
 
 
-def test_leave_one_out_scores_are_those_of_refitting(rng):
-    X, y = blobs(12, 30, rng)
-    Y = one_hot(y, 3)
+@pytest.mark.parametrize("copies", [1, 3])
+def test_leave_one_out_scores_are_those_of_refitting(copies, rng):
+    X, Y = rng.standard_normal((12 * copies, 30)), one_hot(np.arange(12) % 3, 3)
     _, scores = solve_dual(lower_gram(X.T, 1), Y, 2, 1)
     for i in range(12):
-        refit = Ridge(2, fit_intercept=False).fit(np.delete(X, i, 0), np.delete(Y, i, 0))
-        assert_allclose(scores[i], refit.predict(X[[i]])[0], atol=1e-9)
+        others = np.arange(len(X)) // copies != i
+        refit = Ridge(2, fit_intercept=False).fit(X[others], Y.repeat(copies, axis=0)[others])
+        assert_allclose(scores[i], refit.predict(X[[i * copies]])[0], atol=1e-9)
 
 
 def test_descent_goes_from_ridge_to_the_squared_hinge_optimum(rng):
@@ -54,10 +55,11 @@ def test_calibration_recovers_a_known_temperature(rng):
     assert calibrate(scores, labels)[0] == pytest.approx(6, rel=0.05)
 
 
+@pytest.mark.parametrize("copies", [1, 2])
 @pytest.mark.parametrize("n_samples", [600, 6000])
-def test_head_is_accurate_and_calibrated(n_samples, rng):
+def test_head_is_accurate_and_calibrated(n_samples, copies, rng):
     (X, y), (new, truth) = blobs(n_samples, 20, rng), blobs(6000, 20, rng)
-    spare = np.pad(X, ((0, 0), (0, 1))).astype(np.float32)
+    spare = np.pad(X, ((0, 0), (0, 1))).astype(np.float32).repeat(copies, axis=0)
     coef, intercept = fit_linear(spare, one_hot(y, 3), 0.05, rng, 1)
     chances = softmax(new @ coef.T + intercept, axis=1)
     accuracy = np.mean(chances.argmax(axis=1) == truth)

@@ -38,7 +38,7 @@ def transform(model, X, select=top_k):
     images = images - images.min(**each)
     largest = model.views_[:, 0].max()
     atoms = model.components_.reshape(-1, model.n_components, largest, largest, images.shape[3])
-    k = model.n_nonzero_coefs or max(1, model.n_components // 4)
+    k = model.n_nonzero_coefs or max(1, model.n_components // 3)
     blocks = []
     for (side, height, width), filters, floor in zip(
         model.views_.tolist(), atoms, model.contrast_floors_, strict=True

@@ -33,8 +33,8 @@ from adl.analysis.pooling import coarsen, grid_shape, pyramid, windows, write_ro
 
 MAX_PATCH_SIZE = 32
 _SAMPLED_IMAGES = 1000
-_CONTRAST_FLOOR = 0.03  # of the mean variance of a patch; keeps noise in flat patches small
-_WHITENING_FLOOR = 0.3  # of the mean eigenvalue
+_CONTRAST_FLOOR = 0.02  # of the mean variance of a patch; keeps noise in flat patches small
+_WHITENING_FLOOR = 0.2  # of the mean eigenvalue
 _SHADOW_FLOOR = 0.05  # of an image's mean, added before the logarithm
 _PIXEL_COST = 100  # of preparing a pixel, in multiply-adds
 _CHUNK_COST = 1.5e8  # enough to hide the Python around the kernel
@@ -65,7 +65,7 @@ class PatchADL(ImageEstimator, Transformer):
     n_components : int
         Atoms in each dictionary.
     n_nonzero_coefs : int, optional
-        Scores kept for each patch; by default a quarter of the atoms.
+        Scores kept for each patch; by default a third of the atoms.
     patch_size : int or sequence of int
         Sides of the patches, from 2 to 32. There is one dictionary for each size and scale.
     scale : float or sequence of float
@@ -188,7 +188,7 @@ class PatchADL(ImageEstimator, Transformer):
     @property
     def _sparsity(self) -> int:
         given = self.n_nonzero_coefs
-        return max(1, self.n_components // 4) if given is None else given
+        return max(1, self.n_components // 3) if given is None else given
 
     def _learn(
         self, images: np.ndarray, view: View, seed: int
@@ -232,7 +232,7 @@ class PatchADL(ImageEstimator, Transformer):
         )
         patches = np.empty((self.n_patches, view.side, view.side, images.shape[3]))
         for rows in pixel_chunks(len(chosen), images):
-            block = self._standardise(_unit_range(images, chosen[rows]), view, np.float64)
+            block = self._standardise(_unit_range(images[chosen[rows]]), view, np.float64)
             own = slice(*np.searchsorted(owners, (rows.start, rows.stop)))
             owner = owners[own, None, None] - rows.start
             patches[own] = block[owner, down[own, :, None], across[own, None, :]]
@@ -249,7 +249,17 @@ class PatchADL(ImageEstimator, Transformer):
         return flat.reshape(block.shape)
 
     def _transform(self, X: np.ndarray) -> np.ndarray:
-        return self._features(X, working_dtype(X), verbose=self.verbose)
+        shape, dtype = (len(X), self._n_features_out), working_dtype(X)
+        check_memory(shape, dtype, "The features")
+        features = np.empty(shape, dtype)
+
+        def fill(rows: slice) -> int:
+            self._write_features(X[rows], features[rows])
+            return rows.stop - rows.start
+
+        with progress_bar(len(X), "Coding", self.verbose, "image") as bar:
+            for_each(fill, self._chunks(len(X)), self.n_jobs, bar.update)
+        return features
 
     @property
     def _views(self) -> list[View]:
@@ -259,51 +269,38 @@ class PatchADL(ImageEstimator, Transformer):
     def _n_features_out(self) -> int:
         return count_features(self._views, self.n_components, self.grid, self.n_levels)
 
-    def _chunks(self, images: np.ndarray) -> list[slice]:
-        size, channels = images[0].size, images.shape[3]
+    def _chunks(self, n_images: int) -> list[slice]:
+        size, channels = math.prod(self.image_shape_), self.image_shape_[2]
         cost = _PIXEL_COST * size + self.n_components * sum(
             height * width * (side**2 * channels + _ATOM_COST)
             for side, height, width in self._views
         )
         rows = max(1, int(_CHUNK_COST / cost))
-        return row_chunks(len(images), cost, 24 * size + 8 * self._n_features_out, rows)
+        return row_chunks(n_images, cost, 24 * size + 8 * self._n_features_out, rows)
 
-    def _features(
-        self, images: np.ndarray, dtype: DTypeLike, spare: int = 0, verbose: bool = False
-    ) -> np.ndarray:
-        """Features computed in this precision, followed by ``spare`` unset columns."""
-        shape = (len(images), self._n_features_out + spare)
-        check_memory(shape, dtype, "The features")
-        out, views, dtype = np.empty(shape, dtype), self._views, np.dtype(dtype)
+    def _write_features(self, images: np.ndarray, out: np.ndarray) -> None:
+        """Describe one chunk of images, in the precision of ``out``."""
+        views, dtype = self._views, out.dtype
         side, channels = max(view.side for view in views), images.shape[3]
         atoms = self.components_.reshape(len(views), self.n_components, side, side, channels)
-        filters = [
-            np.ascontiguousarray(own[:, : view.side, : view.side], dtype)
-            for own, view in zip(atoms, views, strict=True)
-        ]
-        length = sum(len(view.grids(self.grid, self.n_levels)) for view in views) ** -0.5
-
-        def describe(rows: slice) -> int:
-            block, start = _unit_range(images, rows), 0
-            seen: dict[tuple[int, ...], np.ndarray] = {}
-            for view, own, floor in zip(views, filters, self.contrast_floors_, strict=True):
-                if view[1:] not in seen:
-                    seen[view[1:]] = self._standardise(block, view, dtype)
-                levels = view.grids(self.grid, self.n_levels)
-                weights = (windows(*axis, dtype) for axis in zip(view[1:], levels[0], strict=True))
-                sums = kernels.patch_pooling.pool_codes(
-                    seen[view[1:]], own, self._sparsity, floor, *weights
-                )
-                sums = sums.reshape(*sums.shape[:3], -1).swapaxes(1, 2)
-                for level in levels:
-                    sums = coarsen(sums, *level)
-                    write_roots(sums, length, out[rows, start : start + sums[0].size])
-                    start += sums[0].size
-            return len(block)
-
-        with progress_bar(len(images), "Coding", verbose, "image") as bar:
-            for_each(describe, self._chunks(images), self.n_jobs, bar.update)
-        return out
+        grids = [view.grids(self.grid, self.n_levels) for view in views]
+        length, start = sum(map(len, grids)) ** -0.5, 0
+        block, seen = _unit_range(images), {}
+        for view, own, floor, levels in zip(
+            views, atoms, self.contrast_floors_, grids, strict=True
+        ):
+            if (size := (view.height, view.width)) not in seen:
+                seen[size] = self._standardise(block, view, dtype)
+            filters = np.ascontiguousarray(own[:, : view.side, : view.side], dtype)
+            weights = (windows(*axis, dtype) for axis in zip(size, levels[0], strict=True))
+            sums = kernels.patch_pooling.pool_codes(
+                seen[size], filters, self._sparsity, floor, *weights
+            )
+            sums = sums.reshape(*sums.shape[:3], -1).swapaxes(1, 2)
+            for level in levels:
+                sums = coarsen(sums, *level)
+                write_roots(sums, length, out[:, start : start + sums[0].size])
+                start += sums[0].size
 
 
 def count_features(views: list[View], n_atoms: int, grid: int, n_levels: int) -> int:
@@ -320,9 +317,9 @@ def pixel_chunks(n_images: int, images: np.ndarray) -> list[slice]:
     return row_chunks(n_images, _PIXEL_COST * size, 24 * size, least_rows=1)
 
 
-def _unit_range(images: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
-    """Some images, each stretched to 0...1. Halving first keeps the range from overflowing."""
-    block = read_rows(images, rows, working_dtype(images)) / 2
+def _unit_range(images: np.ndarray) -> np.ndarray:
+    """Each image stretched to 0...1. Halving first keeps the range from overflowing."""
+    block = read_rows(images, slice(None), working_dtype(images)) / 2
     flat = block.reshape(len(block), -1)
     flat -= flat.min(axis=1, keepdims=True)
     flat /= _or_one(flat.max(axis=1, keepdims=True))

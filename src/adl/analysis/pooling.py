@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-_SPREAD = 0.48  # a window's standard deviation, in cells; it ends at three of these
+_SPREAD = 0.5  # a window's standard deviation, in cells; it ends at 2.75 of these
 
 
 def grid_shape(grid: int, height: int, width: int) -> tuple[int, int]:
@@ -28,7 +28,7 @@ def windows(length: int, n_cells: int, dtype: np.dtype) -> np.ndarray:
     positions = (np.arange(length) + 0.5) * n_cells / length - 0.5
     distances = (positions - np.arange(n_cells)[:, None]) / _SPREAD
     nearest = np.abs(distances).min(axis=1, keepdims=True)
-    weights = np.exp(-(distances**2) / 2) * (np.abs(distances) <= np.maximum(3, nearest))
+    weights = np.exp(-(distances**2) / 2) * (np.abs(distances) <= np.maximum(2.75, nearest))
     return (weights / weights.sum(axis=1, keepdims=True)).astype(dtype)
 
 

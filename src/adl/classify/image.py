@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,26 +11,28 @@ from scipy.special import softmax
 
 from adl._base import Classifier
 from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import for_each, map_tasks
+from adl._core.threads import for_each
 from adl._image_input import ImageEstimator
 from adl._progress import progress_bar
-from adl._resize import resize
 from adl._validation import (
     Seed,
     as_generator,
     check_auto_or_number,
     check_integer,
+    check_memory,
+    check_option,
     read_rows,
+    working_dtype,
 )
 from adl.analysis.patch import PatchADL, check_images, count_features, pixel_chunks
-from adl.analysis.pooling import grid_shape
+from adl.classify.distortions import COPIES, draw_warps, with_copies
 from adl.classify.image_search import LeaveOneOut, Settings, descend, ladders, sample_rows
 from adl.classify.linear import centre, fit_linear, one_hot
+from adl.classify.thumbnails import thumbnails
 
-_MOST_ATOMS, _FEWEST_ATOMS = 96, 16
-_FEATURE_BUDGETS = 7700, 35_000  # with many samples, each costs the square of the features
+_ATOM_BOUNDS = 16, 96
+_FEATURE_BUDGETS = 7700, 24_000  # with many samples, each costs the square of the features
 _KERNEL_BUDGET = 4e11  # with few, all cost samples^2 x features
-_THUMBNAIL_GRID = 8
 
 
 class ImageClassifier(ImageEstimator, Classifier):
@@ -54,6 +56,8 @@ class ImageClassifier(ImageEstimator, Classifier):
         Energy, relative to the codes', of a thumbnail that restores brightness and contrast.
     alpha : float or "auto"
         The penalty, relative to the mean squared length of a centred feature vector.
+    distortion : {"auto", "none", "mirror", "warp"}
+        Also train on each image's mirror image, or on two slightly warped copies.
     image_shape : tuple, optional
         (height, width) or (height, width, channels), to accept images flattened into rows.
     random_state : int, Generator or RandomState, optional
@@ -66,7 +70,7 @@ class ImageClassifier(ImageEstimator, Classifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
     settings_ : dict
-        The intensity, grid, scale, pixel_weight and alpha in use.
+        The intensity, grid, scale, pixel_weight, alpha and distortion in use.
     coder_ : PatchADL
     coef_ : ndarray of shape (n_classes, n_codes + n_thumbnail)
     intercept_ : ndarray of shape (n_classes,)
@@ -87,6 +91,7 @@ class ImageClassifier(ImageEstimator, Classifier):
         max_iter: int = 20,
         pixel_weight: float | str = "auto",
         alpha: float | str = "auto",
+        distortion: str = "auto",
         image_shape: tuple[int, ...] | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -100,31 +105,37 @@ class ImageClassifier(ImageEstimator, Classifier):
         self.max_iter = max_iter
         self.pixel_weight = pixel_weight
         self.alpha = alpha
+        self.distortion = distortion
         self.image_shape = image_shape
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @single_threaded_blas()
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from images of shape (n_images, height, width[, channels]) and their labels."""
         images = self._check_input(X, reset=True)
         labels = self._encode_labels(y, len(images))
-        start, choices = self._search_space()
+        settings, choices = self._search_space(images)
         check_images(images, self.n_jobs)
-        targets = one_hot(labels, len(self.classes_))
         rng = as_generator(self.random_state)
-        seed = int(rng.integers(2**31 - 1))
-        with single_threaded_blas():
-            thumbnails = self._fit_thumbnails(images)
-            rows = sample_rows(labels, rng)
-            coders = _Coders(self, images, seed)
-            settings = start
-            if choices and np.bincount(labels).max() > 1:
-                settings = self._search(coders, thumbnails, labels, rows, start, choices)
-            self.settings_ = settings._asdict()
-            self.coder_ = coders.fitted(*settings[:3])
-            self.n_iter_ = self.coder_.n_iter_
-            self._fit_head(images, thumbnails, targets, settings, rng)
+        coders, warps = _Coders(self, images, rng), draw_warps(len(images), rng)
+        rows = sample_rows(labels, rng)
+        self._scale_thumbnails(images, rows)
+        if np.bincount(labels).max() > 1:
+            with progress_bar(0, "Choosing settings", self.verbose, "trial") as bar:
+
+                def describe(candidate: Settings) -> np.ndarray:
+                    bar.update()
+                    coder = coders.fitted(candidate)
+                    return self._describe(coder, images, rows, candidate.distortion, warps)
+
+                error = LeaveOneOut(describe, len(self.thumbnail_mean_), labels[rows], self.n_jobs)
+                settings = descend(error, settings, choices)
+        self.settings_ = settings._asdict()
+        self.coder_ = coders.fitted(settings)
+        self.n_iter_ = self.coder_.n_iter_
+        self._fit_head(images, labels, settings, warps, rng)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -134,64 +145,73 @@ class ImageClassifier(ImageEstimator, Classifier):
     def _predict_proba(self, X: np.ndarray) -> np.ndarray:
         return softmax(self._class_scores(X), axis=1)
 
-    def _search_space(self) -> tuple[Settings, dict[str, Sequence]]:
+    def _search_space(self, images: np.ndarray) -> tuple[Settings, dict[str, Sequence]]:
         check_auto_or_number(self.scale, "scale")
         check_auto_or_number(self.pixel_weight, "pixel_weight")
         check_auto_or_number(self.alpha, "alpha", positive=True)
+        check_option(self.distortion, "distortion", ("auto", *COPIES))
         for name in ("n_components", "grid"):
             if not _is_auto(getattr(self, name)):
                 check_integer(getattr(self, name), f'{name}, unless "auto",')
-        start, choices = ladders(*self.image_shape_[:2])
+        start, choices = ladders(*images.shape)
         given = {name: getattr(self, name) for name in choices if not _is_auto(getattr(self, name))}
         return start._replace(**given), {k: v for k, v in choices.items() if k not in given}
 
-    def _search(
-        self,
-        coders: "_Coders",
-        thumbnails: np.ndarray,
-        labels: np.ndarray,
-        rows: np.ndarray,
-        start: Settings,
-        choices: dict[str, Sequence],
-    ) -> Settings:
-        sample = coders.images[rows]
-        with progress_bar(0, "Choosing settings", self.verbose, "trial") as bar:
-
-            def codes(*recipe: Any) -> np.ndarray:
-                bar.update()
-                return coders.fitted(*recipe)._features(sample, np.float32)
-
-            error = LeaveOneOut(codes, thumbnails[rows], labels[rows], self.n_jobs)
-            return descend(error, start, choices)
-
-    def _fit_thumbnails(self, images: np.ndarray) -> np.ndarray:
-        """The training thumbnails, centred and of mean squared length one."""
-        chunks = pixel_chunks(len(images), images)
-        unit = max(abs(float(images.min())), abs(float(images.max()))) or 1.0
-        thumbnails = np.vstack(
-            map_tasks(lambda r: _thumbnails(images[r], unit), chunks, self.n_jobs)
-        )
-        self.thumbnail_mean_, energy = centre(thumbnails)
-        self.pixel_unit_ = unit
+    def _scale_thumbnails(self, images: np.ndarray, rows: np.ndarray) -> None:
+        self.pixel_unit_ = unit = max(abs(float(images.min())), abs(float(images.max()))) or 1.0
+        chunks = pixel_chunks(len(rows), images)
+        sample = np.vstack([thumbnails(images[rows[chunk]], unit) for chunk in chunks])
+        self.thumbnail_mean_, energy = centre(sample)
         self.thumbnail_spread_ = max(energy**0.5, 1e-9)  # anything less is rounding
-        return (thumbnails / self.thumbnail_spread_).astype(np.float32)
+
+    def _thumbnails(self, images: np.ndarray) -> np.ndarray:
+        return (
+            thumbnails(images, self.pixel_unit_) - self.thumbnail_mean_
+        ) / self.thumbnail_spread_
+
+    def _describe(
+        self,
+        coder: PatchADL,
+        images: np.ndarray,
+        rows: np.ndarray,
+        distortion: str,
+        warps: np.ndarray,
+        verbose: bool = False,
+    ) -> np.ndarray:
+        """For these images and their copies: codes, thumbnail, and a spare column for the head."""
+        n_codes = coder._n_features_out
+        shape = (len(rows), COPIES[distortion], n_codes + len(self.thumbnail_mean_) + 1)
+        check_memory(shape, np.float32, "The features")
+        features = np.empty(shape, np.float32)
+
+        def fill(chunk: slice) -> int:
+            originals = read_rows(images, rows[chunk], working_dtype(images), None)
+            block = with_copies(originals, distortion, warps[rows[chunk]])
+            target = features[chunk].reshape(len(block), -1)
+            coder._write_features(block, target[:, :n_codes])
+            target[:, n_codes:-1] = self._thumbnails(block)
+            return len(originals)
+
+        with progress_bar(len(rows), "Coding", verbose, "image") as bar:
+            for_each(fill, coder._chunks(len(rows)), self.n_jobs, bar.update)
+        return features.reshape(-1, shape[2])
 
     def _fit_head(
         self,
         images: np.ndarray,
-        thumbnails: np.ndarray,
-        targets: np.ndarray,
+        labels: np.ndarray,
         settings: Settings,
+        warps: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        extra = thumbnails.shape[1] if settings.pixel_weight else 0
-        features = self.coder_._features(images, np.float32, extra + 1, self.verbose)
-        n_codes = self.coder_._n_features_out
-        gain = 0.0
-        if extra:
-            _, energy = centre(features[:: 1 + len(features) // 2000, :n_codes].copy())
-            gain = math.sqrt(settings.pixel_weight * energy)
-            features[:, n_codes:-1] = gain * thumbnails
+        everything, n_codes = np.arange(len(images)), self.coder_._n_features_out
+        targets = one_hot(labels, len(self.classes_))
+        features = self._describe(
+            self.coder_, images, everything, settings.distortion, warps, self.verbose
+        )
+        _, energy = centre(features[:: 1 + len(features) // 2000, :n_codes].copy())
+        gain = math.sqrt(settings.pixel_weight * energy)
+        features[:, n_codes:-1] *= gain
         self.coef_, self.intercept_ = fit_linear(
             features, targets, settings.alpha, rng, self.n_jobs
         )
@@ -202,53 +222,48 @@ class ImageClassifier(ImageEstimator, Classifier):
         scores = np.empty((len(X), len(self.classes_)))
 
         def score(rows: slice) -> None:
-            codes = self.coder_._features(X[rows], np.float32)
+            block = X[rows]
+            codes = np.empty((len(block), n_codes), np.float32)
+            self.coder_._write_features(block, codes)
             scores[rows] = codes @ self.coef_[:, :n_codes].T + self.intercept_
-            if self.coef_.shape[1] > n_codes:
-                centred = _thumbnails(X[rows], self.pixel_unit_) - self.thumbnail_mean_
-                scores[rows] += centred / self.thumbnail_spread_ @ self.coef_[:, n_codes:].T
+            if self.settings_["pixel_weight"]:
+                scores[rows] += self._thumbnails(block) @ self.coef_[:, n_codes:].T
 
-        for_each(score, self.coder_._chunks(X), self.n_jobs)
+        for_each(score, self.coder_._chunks(len(X)), self.n_jobs)
         return scores
 
 
 class _Coders:
-    """Fitted coders for candidate settings; those that differ only in grid share dictionaries."""
+    """Fitted coders for candidate settings, which share dictionaries where they can."""
 
-    def __init__(self, owner: ImageClassifier, images: np.ndarray, seed: int) -> None:
-        self.owner, self.images, self.seed = owner, images, seed
+    def __init__(
+        self, owner: ImageClassifier, images: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        self.owner, self.images, self.seed = owner, images, int(rng.integers(2**31 - 1))
         self.learned: dict[tuple, PatchADL] = {}
 
-    def fitted(self, intensity: str, grid: int, scale: float) -> PatchADL:
+    def fitted(self, settings: Settings) -> PatchADL:
         owner = self.owner
         coder = PatchADL(
             patch_size=owner.patch_size,
-            scale=scale,
-            grid=grid,
-            intensity=intensity,
+            scale=settings.scale,
+            grid=settings.grid,
+            intensity=settings.intensity,
             max_iter=owner.max_iter,
             random_state=self.seed,
             n_jobs=owner.n_jobs,
         )
-        views = coder._plan(owner.image_shape_)
         if _is_auto(owner.n_components):
-            budget = np.clip(_KERNEL_BUDGET / len(self.images) ** 2, *_FEATURE_BUDGETS)
-            atoms = int(budget / count_features(views, 1, grid, coder.n_levels)) // 8 * 8
-            coder.n_components = min(max(atoms, _FEWEST_ATOMS), _MOST_ATOMS)
+            n_rows = len(self.images) * COPIES[settings.distortion]
+            budget = np.clip(_KERNEL_BUDGET / n_rows**2, *_FEATURE_BUDGETS)
+            each = count_features(coder._plan(owner.image_shape_), 1, coder.grid, coder.n_levels)
+            coder.n_components = int(np.clip(budget / each // 8 * 8, *_ATOM_BOUNDS))
         else:
             coder.n_components = int(owner.n_components)
-        key = intensity, scale, coder.n_components
+        key = settings.intensity, settings.scale, coder.n_components
         if key not in self.learned:
             self.learned[key] = coder._fit_checked(self.images)
-        return copy.copy(self.learned[key]).set_params(grid=grid)
-
-
-def _thumbnails(images: np.ndarray, unit: float) -> np.ndarray:
-    """Each image shrunk to a few pixels, then its contrast."""
-    block = read_rows(images, slice(None), np.float64) / unit
-    small = resize(block, *grid_shape(_THUMBNAIL_GRID, *block.shape[1:3])).reshape(len(block), -1)
-    contrast = block.reshape(len(block), -1).std(axis=1) * math.sqrt(small.shape[1])
-    return np.column_stack([small, contrast])
+        return copy.copy(self.learned[key]).set_params(grid=settings.grid)
 
 
 def _is_auto(value: object) -> bool:

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from adl._normal_equations import lower_gram
-from adl.classify.linear import centre, one_hot, solve_dual
+from adl.classify.linear import calibrate, centre, one_hot, solve_dual
 
 _SAMPLES = 1200
 _PER_CLASS = 8  # with very many classes, fewer are sampled, so that each has this many images
 _LEAST_GAIN = 0.01  # relative; a setting changes only if the error falls by more
+_MOST_DISTORTED, _MOST_DISTORTED_PIXELS = 8000, 2e8  # copies of more cost much and add little
 _COARSEST_SIDE, _FINEST_SIDE = 32, 256
 
 
@@ -21,26 +22,32 @@ class Settings(NamedTuple):
     scale: float
     pixel_weight: float
     alpha: float
+    distortion: str
 
 
-def ladders(height: int, width: int) -> tuple[Settings, dict[str, Sequence]]:
+def ladders(
+    n_images: int, height: int, width: int, channels: int
+) -> tuple[Settings, dict[str, Sequence]]:
     """Where the search starts, and each setting's values in order."""
     side = math.sqrt(height * width)
     halvings = max(0, round(math.log2(side / _COARSEST_SIDE)))
     scales = [2**i for i in range(halvings + 1) if side / 2**i < 1.5 * _FINEST_SIDE]
-    return Settings("linear", 4, scales[-1], 0.0, 0.05), {
+    grid = 6 if n_images > 10 * _SAMPLES else 4  # the sample undervalues what more images allow
+    few = n_images <= _MOST_DISTORTED and n_images * side**2 * channels <= _MOST_DISTORTED_PIXELS
+    return Settings("linear", grid, scales[-1], 0.0, 0.05, "none"), {
         "scale": scales,
         "intensity": ("linear", "log"),
         "grid": (1, 2, 4, 6, 8, 12),
         "pixel_weight": (0.0, 0.1, 1.0, 10.0),
         "alpha": (0.002, 0.01, 0.05, 0.25, 1.25, 6.0),
+        "distortion": ("mirror", "none", "warp") if few else ("none",),
     }
 
 
 def descend(
     error: Callable[[Settings], float], start: Settings, choices: dict[str, Sequence]
 ) -> Settings:
-    """Take each setting in turn along its ladder, for as long as the error falls."""
+    """Take each setting in turn up and down its ladder, for as long as the error falls."""
     best = start
     for name, ladder in choices.items():
         origin = ladder.index(getattr(best, name))
@@ -50,8 +57,6 @@ def descend(
                 if error(candidate) >= (1 - _LEAST_GAIN) * error(best):
                     break
                 best = candidate
-            if getattr(best, name) != ladder[origin]:
-                break
     return best
 
 
@@ -66,32 +71,43 @@ def sample_rows(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 class LeaveOneOut:
-    """The squared leave-one-out error of settings. Kernels and errors are computed once each."""
+    """The error of settings on each image, when it and its copies are left out.
+
+    It is the geometric mean of the squared error, which is steady but favours fine grids, and the
+    log loss, which follows accuracy but is noisy.
+    ``describe`` gives rows of codes, ``n_thumbnail`` pixel features and a spare column.
+    """
 
     def __init__(
         self,
-        patch_features: Callable[[str, int, float], np.ndarray],
-        pixel_features: np.ndarray,
+        describe: Callable[[Settings], np.ndarray],
+        n_thumbnail: int,
         labels: np.ndarray,
         n_jobs: int | None,
     ) -> None:
         classes, indices = np.unique(labels, return_inverse=True)
         self.targets = one_hot(indices, len(classes))
-        self.patch_features, self.n_jobs = patch_features, n_jobs
-        self.pixel_kernel = self._kernel(pixel_features)
-        self.kernels: dict[Any, np.ndarray] = {}
+        self.describe, self.n_thumbnail, self.n_jobs = describe, n_thumbnail, n_jobs
+        self.described: dict[Settings, tuple[np.ndarray, np.ndarray]] = {}
         self.errors: dict[Settings, float] = {}
-
-    def _kernel(self, features: np.ndarray) -> np.ndarray:
-        _, energy = centre(features)
-        return lower_gram(features.T, self.n_jobs) / energy
 
     def __call__(self, settings: Settings) -> float:
         if settings not in self.errors:
-            *recipe, weight, alpha = settings
-            if (key := tuple(recipe)) not in self.kernels:
-                self.kernels[key] = self._kernel(self.patch_features(*settings[:3]))
-            kernel = (self.kernels[key] + weight * self.pixel_kernel) / (1 + weight) + 1
-            _, scores = solve_dual(kernel, self.targets, alpha, self.n_jobs)
-            self.errors[settings] = float(np.square(scores - self.targets).sum() / len(scores))
+            kernel, pixels = self._described(settings._replace(pixel_weight=0, alpha=0))
+            if weight := settings.pixel_weight:
+                kernel = (kernel + weight * pixels @ pixels.T) / (1 + weight)
+            _, scores = solve_dual(kernel + 1, self.targets, settings.alpha, self.n_jobs)
+            _, log_loss = calibrate(scores, self.targets)
+            self.errors[settings] = math.sqrt(log_loss * np.square(scores - self.targets).mean())
         return self.errors[settings]
+
+    def _described(self, recipe: Settings) -> tuple[np.ndarray, np.ndarray]:
+        """The codes' kernel and the thumbnails, both centred and of mean energy one."""
+        if recipe not in self.described:
+            codes, pixels, _ = np.split(self.describe(recipe), [-self.n_thumbnail - 1, -1], axis=1)
+            (_, code_energy), (_, pixel_energy) = centre(codes), centre(pixels)
+            self.described[recipe] = (
+                lower_gram(codes.T, self.n_jobs) / code_energy,
+                pixels.astype(np.float64) / pixel_energy**0.5,
+            )
+        return self.described[recipe]

@@ -3,6 +3,9 @@
 With few samples it is solved in the dual, where leave-one-out scores have a closed form. With
 many, the primal solution starts a descent on the squared hinge loss, stopped on held-out samples.
 The penalty ``alpha`` is relative to the mean squared length of a centred sample.
+
+A sample may have several consecutive rows of features, the original first, but has one row of
+targets. Its rows are left out together.
 """
 
 from collections.abc import Iterator
@@ -20,7 +23,7 @@ from adl._validation import check_memory
 
 _ALWAYS_DUAL = 2000  # samples; fewer would leave too few to hold out
 _MOST_HELD_OUT = 4000
-_MOST_LEFT_OUT = 2000
+_MOST_LEFT_OUT = 1200
 _MOST_STEPS = 12
 _PATIENCE = 2
 
@@ -47,15 +50,19 @@ def centre(features: np.ndarray) -> tuple[np.ndarray, float]:
 def solve_dual(
     kernel: np.ndarray, targets: np.ndarray, ridge: float, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Dual coefficients c, and the last samples' leave-one-out scores y - c / diag(inverse).
+    """Dual coefficients c, and the last samples' leave-one-out scores.
 
-    The trailing block of the inverse depends only on the trailing block of the factor.
+    A sample's errors, when left out, are its c solved against its diagonal block of the inverse.
+    The inverse's trailing blocks depend only on the factor's.
     """
     factor = ridge_factor(kernel, ridge, n_jobs)
-    dual = solve(factor, targets)
-    last = slice(-_MOST_LEFT_OUT, None)
-    diagonal = np.square(invert_lower(factor[last, last])).sum(axis=0)
-    return dual, targets[last] - dual[last] / diagonal[:, None]
+    copies, count = len(kernel) // len(targets), min(len(targets), _MOST_LEFT_OUT)
+    dual = solve(factor, targets.repeat(copies, axis=0))
+    last = slice(-count * copies, None)
+    columns = invert_lower(factor[last, last]).reshape(-1, count, copies)
+    blocks = np.einsum("rsi,rsj->sij", columns, columns)
+    errors = np.linalg.solve(blocks, dual[last].reshape(count, copies, -1))
+    return dual, targets[-count:] - errors[:, 0]
 
 
 def calibrate(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
@@ -84,8 +91,9 @@ def fit_linear(
     features[:, -1] = 0
     mean, energy = centre(features)
     features[:, -1] = constant = energy**0.5
-    order = rng.permutation(len(features))
-    fit = _fit_dual if len(features) <= max(_ALWAYS_DUAL, features.shape[1]) else _fit_primal
+    order = rng.permutation(np.arange(len(features)).reshape(len(targets), -1))  # a sample's rows
+    few = len(targets) <= _ALWAYS_DUAL or len(features) <= features.shape[1]
+    fit = _fit_dual if few else _fit_primal
     weights = fit(features, targets, alpha * energy, order, n_jobs)
     return LinearHead(weights[:-1].T.copy(), constant * weights[-1] - mean @ weights)
 
@@ -93,7 +101,7 @@ def fit_linear(
 def _fit_dual(
     features: np.ndarray, targets: np.ndarray, ridge: float, order: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
-    features[:], targets = features[order], targets[order]
+    features[:], targets = features[order.ravel()], targets[order[:, 0] // order.shape[1]]
     dual, left_out = solve_dual(lower_gram(features.T, n_jobs), targets, ridge, n_jobs)
     sharpness, _ = calibrate(left_out, targets[-len(left_out) :])
     return sharpness * _transposed_product(features, dual, n_jobs)
@@ -102,9 +110,10 @@ def _fit_dual(
 def _fit_primal(
     features: np.ndarray, targets: np.ndarray, ridge: float, order: np.ndarray, n_jobs: int | None
 ) -> np.ndarray:
-    held = np.sort(order[: min(len(order) // 5, _MOST_HELD_OUT)])
+    held = order[: min(len(order) // 5, _MOST_HELD_OUT)]
+    targets = targets.repeat(order.shape[1], axis=0)
     gram = lower_gram(features, n_jobs)
-    rest = lower_gram(features[held], n_jobs)
+    rest = lower_gram(features[held.ravel()], n_jobs)
     np.subtract(gram, rest, out=rest)
     used = np.ones((len(features), 1))
     used[held] = 0
@@ -113,7 +122,7 @@ def _fit_primal(
 
     best_loss, best_step, sharpness = np.inf, 0, 1.0
     for step, (_, scores) in enumerate(trial):
-        factor, loss = calibrate(scores[held], targets[held])
+        factor, loss = calibrate(scores[held[:, 0]], targets[held[:, 0]])
         if loss < 0.995 * best_loss:
             best_loss, best_step, sharpness = loss, step, factor
         if step >= best_step + _PATIENCE:
