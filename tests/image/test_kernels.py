@@ -68,7 +68,7 @@ def test_learned_dictionaries_are_orthogonal_and_sparser_than_the_dct():
     y, x = np.mgrid[:64, :64]
     plane = np.sin(np.where(x < 32, 0.9 * x + 0.5 * y, 0.9 * x - 0.5 * y)).astype(np.float32)
     groups = find_groups(plane, (8, 8), 8, 4, (0, 0), None, None)
-    analysis, _, labels = learn_transforms(plane, groups, 0.1, None)
+    ((analysis, _, labels),) = learn_transforms(plane, groups, 0.1, None)
     assert_allclose(analysis @ analysis.mT, np.tile(np.eye(64), (len(analysis), 1, 1)), atol=1e-5)
     tops, lefts = groups.corners[:, 0].T
     assert not set(labels[lefts < 24]) & set(labels[lefts > 32])

@@ -1,6 +1,6 @@
 """Relaxing missing pixels towards the least |Laplacian|^2, with mirrored borders."""
 
-cdef float OVERSHOOT = 1.5
+cdef float OVERSHOOT = 1.7
 
 
 def relax(float[:, ::1] plane, const unsigned char[:, ::1] missing, float[:, ::1] laplacian):

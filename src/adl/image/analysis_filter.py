@@ -42,7 +42,8 @@ class AnalysisFilter:
         if teacher is not None and self.learns:
             self.transforms = learn_transforms(teacher, self.groups, threshold, self.n_jobs)
         else:
-            self.transforms = Transforms(*self.fixed, np.zeros(len(self.groups.corners), np.uint8))
+            labels = np.zeros(len(self.groups.corners), np.uint8)
+            self.transforms = [Transforms(*self.fixed, labels[tile]) for tile in self.groups.tiles]
 
     def shrink(
         self,

@@ -26,7 +26,12 @@ class _Pass(NamedTuple):
     noisy_share: float | None  # of the input to a threshold; None for a Wiener pass
 
 
-_PASSES = (_Pass(16, 4, 2.3, 1.0), _Pass(16, 4, 1.35, 0.5), _Pass(32, 4, 0.84, None))
+_PASSES = (
+    _Pass(16, 4, 2.3, 1.0),
+    _Pass(16, 4, 0.84, None),
+    _Pass(16, 4, 1.35, 0.5),
+    _Pass(32, 4, 0.84, None),
+)
 _GUIDE_NOISE = 0.35  # matching on the estimate alone would confirm its own errors
 _LEARNING_LEVEL = 2.0
 

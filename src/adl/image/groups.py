@@ -10,6 +10,7 @@ from adl._core.threads import for_each
 from adl.image.grid import grid_starts
 
 _TILE_SIDE = 24  # a task is a square of groups, whose pixels stay in cache
+_STRIP_TILES = 3
 _TAPER = 1.5  # Kaiser's beta for the window that weights a patch's pixels
 
 
@@ -22,7 +23,7 @@ class Groups(NamedTuple):
 
 
 class Transforms(NamedTuple):
-    """Dictionaries of shape (n_classes, n_atoms, patch pixels), and the class of each group."""
+    """Dictionaries of shape (n_classes, n_atoms, patch pixels), and a tile's groups' classes."""
 
     analysis: np.ndarray
     synthesis: np.ndarray
@@ -54,7 +55,9 @@ def find_groups(
     chosen = np.ones([len(s) for s in starts], bool) if wanted is None else wanted[np.ix_(*starts)]
     rows, columns = np.nonzero(chosen)
     down, across = (np.arange(n) * -(-n // _TILE_SIDE) // n for n in chosen.shape)
-    tile_of = down[rows] * (across[-1] + 1) + across[columns]
+    # Tiles are numbered down the columns of a strip, so that a run of them is a compact region.
+    strip, within = np.divmod(down[rows], _STRIP_TILES)
+    tile_of = (strip * (across[-1] + 1) + across[columns]) * _STRIP_TILES + within
     order = np.argsort(tile_of, kind="stable")
     ends = np.unique(np.r_[0, np.bincount(tile_of).cumsum()]).tolist()
     tiles = list(map(slice, ends[:-1], ends[1:]))
@@ -69,7 +72,7 @@ def find_groups(
 def filter_groups(
     plane: np.ndarray,
     groups: Groups,
-    transforms: Transforms,
+    transforms: list[Transforms],
     level: float,
     out: np.ndarray,
     *,
@@ -83,11 +86,11 @@ def filter_groups(
     """
     window = np.outer(*(np.kaiser(side, _TAPER) for side in groups.patch_shape)).astype(np.float32)
     totals = np.zeros((2, *plane.shape), np.float32)
-    analysis, synthesis, labels = transforms
 
-    def shrink(tile: slice) -> tuple[int, int, np.ndarray]:
+    def shrink(tile: int) -> tuple[int, int, np.ndarray]:
+        analysis, synthesis, labels = transforms[tile]
         return kernels.group_filter.shrink(
-            plane, pilot, groups.corners[tile], labels[tile], analysis, synthesis,
+            plane, pilot, groups.corners[groups.tiles[tile]], labels, analysis, synthesis,
             window, level, favour_sparse,
         )  # fmt: skip
 
@@ -95,7 +98,7 @@ def filter_groups(
         top, left, part = result
         totals[:, top : top + part.shape[1], left : left + part.shape[2]] += part
 
-    for_each(shrink, groups.tiles, n_jobs, add)
+    for_each(shrink, range(len(transforms)), n_jobs, add)
     sums, weights = totals
     if not weights.all():
         untouched = weights == 0

@@ -35,7 +35,11 @@ def _check_missing(missing: ArrayLike, shape: tuple[int, ...], axis: int | None)
 
 
 def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) -> np.ndarray:
-    for_each(lambda plane: fill_smoothly(plane, missing), list(planes), settings.n_jobs)
+    adjoining = sum(np.count_nonzero(m[1:] & m[:-1]) for m in (missing, missing.T))
+    difficulty = float(adjoining / (2 * np.count_nonzero(missing)))
+    # Wide gaps settle slowly.
+    sweeps = round(8 + 200 * difficulty**6)
+    for_each(lambda plane: fill_smoothly(plane, missing, sweeps), list(planes), settings.n_jobs)
 
     def keep_known(target: np.ndarray, source: np.ndarray) -> np.ndarray:
         target *= missing
@@ -43,8 +47,6 @@ def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) ->
         return target
 
     known = ~missing
-    adjoining = sum(np.count_nonzero(m[1:] & m[:-1]) for m in (missing, missing.T))
-    difficulty = float(adjoining / (2 * np.count_nonzero(missing)))
     return refine(planes, keep_known, difficulty, settings, "Inpainting", missing)
 
 
@@ -54,6 +56,7 @@ def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Se
     if len(planes) and missing.any():
         padded = np.ascontiguousarray(pad_to(missing, *planes.shape[1:]))
         planes = _fill_planes(planes, padded, settings)
+    out[:] = pixels
     space.write(planes, out)
 
 
@@ -97,13 +100,14 @@ def inpaint(
     Returns
     -------
     ndarray
-        Of the image's shape and dtype, with every known pixel exactly as it was.
+        Of the image's shape and dtype, with every known pixel exactly as it was. Filled values stay
+        within the range of the known ones.
     """
     settings = check_settings(method, dictionary, n_jobs, verbose)
     image = as_real_array(image, "image")
     axis = resolve_channel_axis(image.shape, channel_axis)
     missing = _check_missing(missing, image.shape, axis)
-    result = image.copy()
+    result = np.empty(image.shape, image.dtype)
     pixels, out = channels_last(image, axis), channels_last(result, axis)
     n_channels = pixels.shape[2]
     together = count_colours(n_channels, has_alpha) if missing.shape[2] == 1 else 1

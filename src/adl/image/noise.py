@@ -6,6 +6,8 @@ from adl.image.grid import sample_patches
 
 _MOST_PATCHES = 30_000
 _PATCHES_PER_PIXEL = 20  # fewer would scatter the eigenvalues
+# Neighbours are often equal in a drawing; under noise clipped at white, a quarter of the time.
+_MOST_TIES = 0.3
 
 
 def _noise_variance(patches: np.ndarray) -> float:
@@ -27,7 +29,7 @@ def noise_level(plane: np.ndarray) -> float:
     shape = min(side, plane.shape[0]), min(side, plane.shape[1])
     patches = sample_patches(plane, shape, _MOST_PATCHES)
     patches = patches[(patches != patches[:, :1]).any(axis=1)].astype(np.float64)
-    if not len(patches):
+    if not len(patches) or np.mean(patches[:, 1:] == patches[:, :-1]) > _MOST_TIES:
         return 0.0
     patches -= patches.mean(axis=1, keepdims=True)
     variance = _noise_variance(patches)

@@ -35,8 +35,9 @@ class ColourSpace:
         lows, medians, highs = np.swapaxes(summaries, 0, 1)
         # A median leaves ordinary pixels their precision beside an outlier.
         self.offset = np.sort(medians, axis=0)[len(medians) // 2, :, None]
+        self.limits = lows.min(axis=0), highs.max(axis=0)
         with np.errstate(over="ignore"):
-            ranges = highs.max(axis=0) - lows.min(axis=0)
+            ranges = self.limits[1] - self.limits[0]
         check_finite(ranges, "The range of image")
         self.scale = float(ranges.max()) or 1.0
         self.n_varying = int(np.count_nonzero(ranges))
@@ -77,12 +78,17 @@ class ColourSpace:
         """Channels that are copies of each other put all their noise in one plane."""
         return sigma / self.scale * (self.n_varying / max(len(self.basis), 1)) ** 0.5
 
-    def write(self, planes: np.ndarray, out: np.ndarray) -> None:
-        """Turn planes back into the pixels of ``out``: all of them, or the missing ones."""
+    def write(self, planes: np.ndarray, out: np.ndarray, clip: bool = True) -> None:
+        """Turn planes back into the pixels of ``out``: all of them, or the missing ones.
+
+        With ``clip``, each channel stays within the range of its known pixels.
+        """
         planes = planes[:, : out.shape[0], : out.shape[1]]
         for rows in _bands(out):
             with np.errstate(over="ignore"):
                 samples = np.tensordot(planes[:, rows], self.basis, (0, 0)) * self.scale
                 samples = np.nan_to_num(samples + self.offset[:, 0], copy=False)
+            if clip:
+                np.clip(samples, *self.limits, out=samples)
             wanted = True if self.missing is None else self.missing[rows, :, None]
             np.copyto(out[rows], to_dtype(samples, out.dtype), where=wanted)

@@ -164,7 +164,7 @@ def _refine_blocks(pixels: np.ndarray, matrix: np.ndarray, side: int, settings: 
 
     planes = space.planes(settings.least_side)
     planes = refine(planes, keep_known, 1 - len(rows) / side**2, settings, "Recovering")
-    space.write(planes, pixels)
+    space.write(planes, pixels, clip=False)
 
 
 def recover(

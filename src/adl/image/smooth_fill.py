@@ -5,8 +5,7 @@ import scipy.ndimage
 
 from adl._core import kernels
 
-_SWEEPS = 12  # on the finest grid; coarser ones are cheaper and get more
-_MOST_SWEEPS = 200
+_MOST_SWEEPS = 400  # coarser grids are cheaper, and get more sweeps up to this
 
 
 def _halve(plane: np.ndarray) -> np.ndarray:
@@ -25,7 +24,7 @@ def _double_rows(plane: np.ndarray) -> np.ndarray:
     return doubled
 
 
-def fill_smoothly(plane: np.ndarray, missing: np.ndarray, sweeps: int = _SWEEPS) -> None:
+def fill_smoothly(plane: np.ndarray, missing: np.ndarray, sweeps: int) -> None:
     """Fill in place. The plane must be zero where it is missing."""
     if not missing.any():
         return

@@ -5,14 +5,14 @@ import scipy.fft
 import scipy.linalg
 
 from adl._core import kernels
-from adl._core.threads import for_each, map_tasks
+from adl._core.threads import for_each
 from adl._linalg import unit_rows
 from adl.image.grid import spread
 from adl.image.groups import Groups, Transforms
 
-N_CLASSES = 8
-_MOST_SAMPLES = 4096  # a class
-_ITERATIONS = 1
+_N_CLASSES = 8
+_REGION_GROUPS = 4096
+_MOST_SAMPLES = 2048  # a class
 _WEAKEST_DIRECTION = 1e-3  # of a given dictionary, relative to its strongest
 
 
@@ -36,38 +36,48 @@ def complete(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _learn_rotation(samples: np.ndarray, threshold: float) -> np.ndarray:
-    """An orthogonal W for the least |Y W' - X|^2 + threshold^2 |X|_0, from the principal axes.
+    """One alternation on |Y W' - X|^2 + threshold^2 |X|_0, W orthogonal, from the principal axes.
 
     The ridge keeps the coordinate axes wherever the samples have no say.
     """
     ridge = np.diag(threshold**2 / np.arange(1, samples.shape[1] + 1))
     W = np.linalg.eigh(samples.T @ samples + ridge)[1].T
-    for _ in range(_ITERATIONS):
-        codes = samples @ W.T.astype(np.float32)
-        codes *= np.abs(codes) > threshold
-        left, _, right = np.linalg.svd(codes.T @ samples + threshold**2 * W)
-        W = left @ right
-    return W
+    codes = samples @ W.T.astype(np.float32)
+    codes *= np.abs(codes) > threshold
+    left, _, right = np.linalg.svd(codes.T @ samples + threshold**2 * W)
+    return left @ right
 
 
 def learn_transforms(
     plane: np.ndarray, groups: Groups, threshold: float, n_jobs: int | None
-) -> Transforms:
-    """Class the groups by direction, and learn a dictionary from a sample of each class."""
+) -> list[Transforms]:
+    """Class the groups by direction, and learn a dictionary for each class in each region."""
     corners, patch_shape, tiles = groups
     cosines = cosine_basis(patch_shape).astype(np.float32)
     labels = np.empty(len(corners), np.uint8)
 
     def classify(tile: slice) -> None:
-        kernels.group_filter.classify(plane, corners[tile], *patch_shape, N_CLASSES, labels[tile])
+        kernels.group_filter.classify(plane, corners[tile], *patch_shape, _N_CLASSES, labels[tile])
 
-    def learn(label: int) -> np.ndarray:
-        members = np.flatnonzero(labels == label)
+    n_regions = max(1, round(len(corners) / _REGION_GROUPS))
+    region_of = [tile.start * n_regions // len(corners) for tile in tiles]
+    firsts = np.searchsorted(region_of, range(n_regions))
+    bounds = [*(tiles[first].start for first in firsts), len(corners)]
+    analysis = np.empty((n_regions, _N_CLASSES, *cosines.shape), np.float32)
+
+    def learn(task: tuple[int, ...]) -> None:
+        region, label = task
+        members = bounds[region] + np.flatnonzero(
+            labels[bounds[region] : bounds[region + 1]] == label
+        )
         members = members[spread(len(members), _MOST_SAMPLES // corners.shape[1])]
         samples = kernels.group_filter.read(plane, corners[members], *patch_shape)
         rotation = _learn_rotation(samples @ cosines[1:].T, threshold)
-        return np.vstack([cosines[0], rotation @ cosines[1:]])
+        analysis[task] = np.vstack([cosines[0], rotation @ cosines[1:]])
 
     for_each(classify, tiles, n_jobs)
-    analysis = np.array(map_tasks(learn, range(N_CLASSES), n_jobs), np.float32)
-    return Transforms(analysis, analysis, labels)
+    for_each(learn, list(np.ndindex(n_regions, _N_CLASSES)), n_jobs)
+    return [
+        Transforms(analysis[region], analysis[region], labels[tile])
+        for region, tile in zip(region_of, tiles, strict=True)
+    ]
