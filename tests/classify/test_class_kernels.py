@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from adl.classify.class_coding import class_errors
 from adl.classify.class_learning import Misfit
+from adl.classify.working_set import WorkingSetLasso
 from tests.reference import class_objectives as reference
 from tests.reference.planted import unit_atoms
 
@@ -39,3 +40,19 @@ def test_atom_sweep(seed, n_samples, n_features, n_atoms):
     assert_allclose(moved, reference.sweep(Z.T @ Z, Z.T @ X, D), atol=1e-7)
     assert misfit.value(moved) == pytest.approx(reference.energy(X - Z @ moved) / 2, abs=1e-9)
     assert misfit.value(moved) <= misfit.value(D) + 1e-9
+
+
+@given(
+    st.integers(0, 999),
+    sizes,
+    st.integers(1, 600),
+    st.floats(1e-3, 0.9),
+    st.sampled_from(["f4", "f8"]),
+)
+def test_working_set_lasso_is_optimal(seed, n_features, n_atoms, alpha, dtype):
+    X, _, D = problem(seed, 5, n_features, n_atoms)
+    D[1::7], D[3::50], X[0], X[1] = -D[0], 0, 0, D[0]
+    Z = WorkingSetLasso(D.astype(dtype), alpha)(X.astype(dtype)).toarray()
+    correlations, slack = (X - Z @ D) @ D.T, 1e-5 if dtype == "f8" else 1e-3
+    assert abs(correlations).max() <= alpha + slack
+    assert_allclose(correlations[Z != 0], alpha * np.sign(Z[Z != 0]), atol=slack)

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from sklearn.linear_model import Lasso, orthogonal_mp
+from sklearn.preprocessing import normalize
 
 import adl
 from adl.classify.class_learning import starting_atoms
@@ -125,6 +126,13 @@ def test_src_rule(data, options):
     Z = lasso(X, D, ALPHA) if "alpha" in options else orthogonal_mp(D.T, X.T, **options).T
     model = adl.SRCClassifier(preprocess="unit", **options).fit(3 * D[::-1], y[::-1])
     assert_allclose(model.decision_function(7 * X), -reference.class_errors(X, Z, D, y), atol=1e-7)
+
+
+def test_src_rule_on_many_samples(rng):
+    X, y = normalize(rng.standard_normal((1604, 12))), np.arange(1600) // 400
+    model = adl.SRCClassifier(alpha=ALPHA, preprocess="unit").fit(X[4:], y)
+    expected = reference.class_errors(X[:4], lasso(X[:4], X[4:], ALPHA), X[4:], y)
+    assert_allclose(model.decision_function(X[:4]), -expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("alpha", [ALPHA, None])

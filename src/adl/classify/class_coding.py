@@ -52,7 +52,8 @@ def quadratic_codes(
     def encode(rows: slice) -> csr_array:
         return lasso_from_gram(gram, correlations(rows), alpha=alpha, positive=positive, n_jobs=1)
 
-    chunks = row_chunks(shape[0], len(gram) * (shape[1] + 1000), 8 * len(gram), least_rows=96)
+    least_rows = max(96, len(gram) // 8)  # each call copies the Gram matrix
+    chunks = row_chunks(shape[0], len(gram) * (shape[1] + 1000), 8 * len(gram), least_rows)
     return scipy.sparse.vstack(map_tasks(encode, chunks, n_jobs), format="csr")
 
 

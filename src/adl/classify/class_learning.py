@@ -7,6 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
+from adl._core.threads import for_each, row_chunks
 from adl._linalg import matmul, unit_rows
 from adl._progress import progress_bar
 from adl._starting_atoms import random_atoms
@@ -15,11 +16,15 @@ from adl.classify.synthesis_base import Classes
 
 _ATOMS_PER_CLASS = 60
 _SHARED_ATOMS = 500
+_USUAL_ATOMS = 2000  # of all classes together
+_SPARSE_COST = 10  # of a sparse multiply-add, in those of GEMM
 
 
 def class_sizes(data: Classes, n_components: int | None) -> np.ndarray:
     """That many atoms for each class, or one for each of its samples if they are fewer."""
-    most = _ATOMS_PER_CLASS if n_components is None else check_integer(n_components, "n_components")
+    most = min(_ATOMS_PER_CLASS, max(10, _USUAL_ATOMS // len(data.rows)))
+    if n_components is not None:
+        most = check_integer(n_components, "n_components")
     return np.minimum(np.bincount(data.labels), min(most, len(data.X)))
 
 
@@ -33,11 +38,15 @@ def shared_sizes(data: Classes, n_components: int | None) -> np.ndarray:
     return np.bincount(data.labels[dealt], minlength=len(data.rows))
 
 
+def check_room(n_atoms: int) -> None:
+    """For the several square matrices of atoms that are coded together."""
+    check_memory((6, n_atoms, n_atoms), np.float64, "Learning this many atoms")
+
+
 def starting_atoms(
     data: Classes, sizes: np.ndarray, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Random samples of each class as unit atoms in float64, and the class of each."""
-    check_memory((6, sizes.sum(), sizes.sum()), np.float64, "Learning this many atoms")
     drawn = [
         rows.start + rng.choice(rows.stop - rows.start, size, replace=False)
         for rows, size in zip(data.rows, sizes, strict=True)
@@ -56,10 +65,23 @@ class Misfit(NamedTuple):
     energy: float  # |X|^2
 
     @classmethod
-    def of(cls, X: np.ndarray, codes: csr_array) -> "Misfit":
-        exact = codes.astype(np.float64, copy=False)
-        A = (exact.T @ exact).toarray(order="C")
-        return cls(A, (codes.T @ X).astype(np.float64), float(X.any(axis=1).sum()))
+    def of(cls, X: np.ndarray, codes: csr_array, n_jobs: int | None = 1) -> "Misfit":
+        n_atoms = codes.shape[1]
+        A, B = np.zeros((n_atoms, n_atoms)), np.zeros((n_atoms, X.shape[1]))
+
+        def products(rows: slice) -> tuple[np.ndarray, np.ndarray]:
+            part = codes if len(chunks) == 1 else codes[rows]
+            exact = part.astype(np.float64, copy=False)
+            return (exact.T @ exact).toarray(order="C"), part.T @ X[rows]
+
+        def add(parts: tuple[np.ndarray, np.ndarray]) -> None:
+            A[:] += parts[0]
+            B[:] += parts[1]
+
+        cost = _SPARSE_COST * codes.nnz / len(X) * X.shape[1]
+        chunks = row_chunks(len(X), cost, least_rows=max(2048, 2 * n_atoms))
+        for_each(products, chunks, n_jobs, add)
+        return cls(A, B, float(X.any(axis=1).sum()))
 
     def value(self, atoms: np.ndarray, n_jobs: int | None = 1) -> float:
         pulls = matmul(self.A, atoms, n_jobs) - 2 * self.B

@@ -8,7 +8,13 @@ from scipy.sparse import csr_array
 from adl._core.threads import map_tasks
 from adl._validation import Seed, as_generator, check_number
 from adl.classify.class_coding import check_alpha, for_coding, lasso_codes, lasso_costs
-from adl.classify.class_learning import Misfit, class_sizes, record_passes, starting_atoms
+from adl.classify.class_learning import (
+    Misfit,
+    check_room,
+    class_sizes,
+    record_passes,
+    starting_atoms,
+)
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier, class_slices
 
 _MAX_DOUBLINGS = 12
@@ -84,7 +90,8 @@ class DLSIClassifier(SynthesisClassifier):
     Parameters
     ----------
     n_components : int, optional
-        Atoms for each class, at most one for each of its samples. By default 60.
+        Atoms for each class, at most one for each of its samples. By default 60, falling
+        to 10 as the classes grow to 200.
     alpha, incoherence_weight : float
         Half the paper's lambda, and its eta.
     preprocess : {"auto", "unit", "affine", "whiten"}
@@ -138,6 +145,7 @@ class DLSIClassifier(SynthesisClassifier):
         alpha = check_alpha(self.alpha)
         weight = check_number(self.incoherence_weight, "incoherence_weight")
         sizes = class_sizes(data, self.n_components)
+        check_room(sizes.max())
         atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
         problem = IncoherenceProblem(data, atoms, owners, alpha, weight, self.n_jobs)
         record_passes(self, problem.passes())

@@ -15,7 +15,13 @@ from adl.classify.class_coding import (
     lasso_codes,
     quadratic_codes,
 )
-from adl.classify.class_learning import Misfit, class_sizes, record_passes, starting_atoms
+from adl.classify.class_learning import (
+    Misfit,
+    check_room,
+    class_sizes,
+    record_passes,
+    starting_atoms,
+)
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 
 
@@ -66,7 +72,7 @@ class FisherProblem:
         return quadratic_codes(gram, correlations, X.shape, self.alpha, False, self.n_jobs)
 
     def _misfit(self) -> Misfit:
-        A, B, energy = Misfit.of(self.data.X, self.codes)
+        A, B, energy = Misfit.of(self.data.X, self.codes, self.n_jobs)
         for label, rows in enumerate(self.data.rows):
             own = slice(*np.searchsorted(self.owners, [label, label + 1]))
             B[own] += self.codes[rows, own].T @ self.data.X[rows]
@@ -96,7 +102,8 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
     Parameters
     ----------
     n_components : int, optional
-        Atoms for each class, at most one for each of its samples. By default 60.
+        Atoms for each class, at most one for each of its samples. By default 60, falling
+        to 10 as the classes grow to 200.
     alpha, fisher_weight : float
         Half the paper's lambda 1, and its lambda 2.
     transform_alpha : float
@@ -161,6 +168,7 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         check_number(self.mean_weight, "mean_weight")
         fisher_weight = check_number(self.fisher_weight, "fisher_weight")
         sizes = class_sizes(data, self.n_components)
+        check_room(sizes.sum())
         atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
         problem = FisherProblem(data, atoms, owners, alpha, fisher_weight, self.n_jobs)
         record_passes(self, problem.passes())

@@ -12,7 +12,13 @@ from scipy.special import log_softmax, softmax
 from adl._linalg import matmul
 from adl._validation import Seed, as_generator, check_number, check_option
 from adl.classify.class_coding import check_alpha, lasso_costs, quadratic_codes
-from adl.classify.class_learning import Misfit, record_passes, shared_sizes, starting_atoms
+from adl.classify.class_learning import (
+    Misfit,
+    check_room,
+    record_passes,
+    shared_sizes,
+    starting_atoms,
+)
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 from adl.coding.lasso import lasso_from_gram
 
@@ -94,7 +100,7 @@ class SupervisedProblem:
     def passes(self) -> Iterator[float]:
         while True:
             self.codes = self._coded()
-            misfit = Misfit.of(self.data.X, self.codes)
+            misfit = Misfit.of(self.data.X, self.codes, self.n_jobs)
             self.atoms = misfit.lowered(self.atoms, self.n_jobs)
             sparsity = self.alpha * np.abs(self.codes.data).sum(dtype=np.float64)
             loss = self.label_weight * self._regress()
@@ -215,6 +221,7 @@ class SDLClassifier(SynthesisClassifier):
 
     def _learn(self, data: Classes) -> None:
         sizes = shared_sizes(data, self.n_components)
+        check_room(sizes.sum())
         atoms, _ = starting_atoms(data, sizes, as_generator(self.random_state))
         problem = SupervisedProblem(data, atoms, self._penalties(), self.n_jobs)
         record_passes(self, problem.passes())

@@ -1,12 +1,18 @@
 """Sparse representation-based classification (Wright, Yang, Ganesh, Sastry and Ma, 2009)."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
+from scipy.sparse import csr_array
 
 from adl._validation import check_integer
 from adl.classify.class_coding import check_alpha, class_errors, for_coding, lasso_codes, omp_codes
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
+from adl.classify.working_set import WorkingSetLasso
 
-_DEFAULT_ALPHA = 0.05
+_DEFAULT_ALPHA = 0.1
+_MANY_ATOMS = 1500  # from here on, working sets beat the Gram matrix
 
 
 class SRCClassifier(SynthesisClassifier):
@@ -19,7 +25,7 @@ class SRCClassifier(SynthesisClassifier):
     Parameters
     ----------
     alpha : float, optional
-        The penalty, below 1. By default 0.05.
+        The penalty, below 1. By default 0.1.
     n_nonzero_coefs : int, optional
         Instead, code by orthogonal matching pursuit with at most this many samples.
     preprocess : {"auto", "unit", "affine", "whiten"}
@@ -68,10 +74,15 @@ class SRCClassifier(SynthesisClassifier):
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         limit, alpha = self._sparsity()
-        D = for_coding(self.components_, dtype, n_rows, self.n_jobs)
-
-        def score(X: np.ndarray) -> np.ndarray:
-            codes = lasso_codes(X, D, alpha) if alpha else omp_codes(X, D, limit)
-            return -class_errors(X, codes, D.atoms, self.atom_classes_)
-
-        return score
+        atoms = np.ascontiguousarray(self.components_, dtype)
+        encode: Callable[[np.ndarray], csr_array]
+        if alpha and len(atoms) >= _MANY_ATOMS:
+            encode = WorkingSetLasso(atoms, alpha)
+        else:
+            D = for_coding(atoms, dtype, n_rows, self.n_jobs)
+            encode = (
+                partial(lasso_codes, D=D, alpha=alpha)
+                if alpha
+                else partial(omp_codes, D=D, limit=limit)
+            )
+        return lambda X: -class_errors(X, encode(X), atoms, self.atom_classes_)

@@ -71,6 +71,7 @@ class SynthesisClassifier(Classifier):
         def fill(rows: slice) -> None:
             out[rows] = method(sphere.place(read_rows(X, rows, working_dtype(X))))
 
-        cost, row_bytes = _CODING_COST * self.components_.size, 8 * (X.shape[1] + out.shape[1])
+        cost = _CODING_COST * self.components_.size
+        row_bytes = 8 * (X.shape[1] + len(self.components_))
         for_each(fill, row_chunks(len(X), cost, row_bytes), self.n_jobs)
         return out

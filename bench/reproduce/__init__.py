@@ -1,0 +1,1 @@
+"""The tables and figures of both papers, rerun: python -m bench.reproduce"""
