@@ -68,12 +68,18 @@ def table_2(report, usps):
 def figure_2(report, usps):
     coder = analysis_coder(FEW_ATOMS, FEW_KEPT).fit(usps.X_train)
     rises = (np.diff(coder.objective_) > 0).sum()
-    summary = f"The objective rose in {rises} of {coder.n_iter_} passes."
+    codes = coder.transform(usps.X_test)
+    usage = adl.metrics.atom_usage(codes)
+    busiest = np.argsort(-usage, kind="stable")[:64]
+    summary = (
+        f"The objective rose in {rises} of {coder.n_iter_} passes. The {len(busiest)} most used "
+        f"atoms, drawn here, hold {usage[busiest].sum() / usage.sum():.1%} of the test non-zeros."
+    )
     report.add(f"{FEW_ATOMS} atoms, {FEW_KEPT} kept. {summary}")
     with report.figure("shekhar-2", "Convergence, atoms and codes", 3) as axes:
         plot.convergence(coder, ax=axes[0])
-        plot.atom_grid(coder, max_atoms=64, ax=axes[1])
-        plot.codes(coder.transform(usps.X_test[:100]), ax=axes[2])
+        plot.atom_grid(coder.components_[busiest], ax=axes[1])
+        plot.codes(codes[:100], ax=axes[2])
 
 
 def figure_3(report, usps):

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from adl.classify.sdl import SDLClassifier as SDLClassifier
     from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
     from adl.classify.src import SRCClassifier as SRCClassifier
-    from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
     from adl.coding.analysis import analysis_encode as analysis_encode
     from adl.coding.basis_pursuit import basis_pursuit as basis_pursuit
     from adl.coding.bayesian import bayesian_pursuit as bayesian_pursuit

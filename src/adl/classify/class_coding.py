@@ -18,10 +18,16 @@ from adl.coding.search import search_gram
 _USUAL_STEPS = 16
 
 
-def for_coding(atoms: np.ndarray, dtype: np.dtype, n_rows: int, n_jobs: int | None) -> Dictionary:
-    """The atoms, with their Gram matrix at hand if that many rows repay it."""
+def for_coding(
+    atoms: np.ndarray, dtype: np.dtype, n_rows: int, n_jobs: int | None, limit: int = 0
+) -> Dictionary:
+    """The atoms, with their Gram matrix at hand if that many rows repay it.
+
+    ``limit`` is OMP's, whose steps are cheaper than the lasso's; 0 stands for the lasso.
+    """
     D = Dictionary(atoms, dtype, "components_")
-    D.reused = search_gram(D, n_rows, _USUAL_STEPS, n_jobs) is not None
+    steps = -(-limit // 4) if limit else _USUAL_STEPS
+    D.reused = search_gram(D, n_rows, steps, n_jobs) is not None
     return D
 
 

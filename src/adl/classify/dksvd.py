@@ -110,8 +110,9 @@ class DKSVDClassifier(SynthesisClassifier):
         return None if alpha is None else check_alpha(alpha, "transform_alpha")
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
-        D = for_coding(self.components_, dtype, n_rows, self.n_jobs)
         weights, alpha = np.ascontiguousarray(self.coef_.T), self._alpha()
-        if alpha is None:
-            return lambda X: omp_codes(X, D, self.n_nonzero_coefs_) @ weights
-        return lambda X: lasso_codes(X, D, alpha, positive=True) @ weights
+        limit = 0 if alpha else self.n_nonzero_coefs_
+        D = for_coding(self.components_, dtype, n_rows, self.n_jobs, limit)
+        if alpha:
+            return lambda X: lasso_codes(X, D, alpha, positive=True) @ weights
+        return lambda X: omp_codes(X, D, limit) @ weights

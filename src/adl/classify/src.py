@@ -79,7 +79,7 @@ class SRCClassifier(SynthesisClassifier):
         if alpha and len(atoms) >= _MANY_ATOMS:
             encode = WorkingSetLasso(atoms, alpha)
         else:
-            D = for_coding(atoms, dtype, n_rows, self.n_jobs)
+            D = for_coding(atoms, dtype, n_rows, self.n_jobs, limit)
             encode = (
                 partial(lasso_codes, D=D, alpha=alpha)
                 if alpha
