@@ -9,9 +9,8 @@ from sklearn.feature_extraction.image import extract_patches_2d
 
 import adl
 from adl._core.thread_budget import thread_count
-from bench.harness import SelfTimed, Trial, data_path
+from bench.harness import SelfTimed, Shape, Trial, data_path
 from bench.spams_peer import time_spams
-from tests.reference.planted import unit_atoms
 
 
 def spams(function, *arrays, **options):
@@ -35,10 +34,8 @@ def rms_residual(X, D, codes):
     return np.sqrt(np.mean((X - codes @ D) ** 2, dtype=float))
 
 
-def random_omp(n_samples, n_features, n_atoms, k, dtype, selection):
-    rng = np.random.default_rng(0)
-    X = rng.standard_normal((n_samples, n_features), dtype)
-    D = unit_atoms(rng, n_atoms, n_features).astype(dtype)
+def random_omp(shape, selection):
+    (X, D), k = shape.problem(), shape.n_nonzero
     return Trial(
         ours=lambda: adl.omp(X, D, n_nonzero_coefs=k, selection=selection),
         peers={"spams.omp": spams("omp", X, D, L=k)},
@@ -141,6 +138,51 @@ def against_train_dl(learner, n_passes):
     return learning(ours, {"spams.trainDL": peer})
 
 
+def affordable(shape, steps):
+    """The shape with at most that many non-zeros, or None if its peers would take too long."""
+    k = min(shape.n_nonzero, steps)
+    work = shape.n_samples * k * (shape.n_atoms + 64) * (k + 16)
+    return shape._replace(n_nonzero=k) if work < 1e9 else None
+
+
+def swept_omp(shape, selection):
+    shape = affordable(shape, shape.n_features)
+    return shape and random_omp(shape, selection)
+
+
+def swept_lasso(shape):
+    """The penalty is the first signal's correlation at the rank of the wanted non-zeros."""
+    if not (shape := affordable(shape, shape.n_features // 2)):
+        return None
+    X, D = shape.problem()
+    alpha = float(np.sort(abs(D @ X[0]))[-shape.n_nonzero]) * 0.99
+    return Trial(
+        ours=lambda: adl.lasso(X, D, alpha=alpha),
+        peers={"spams.lasso": spams("lasso", X, D, lambda1=alpha)},
+        floor=lambda: X @ D.T,
+    )
+
+
+def swept_ksvd(shape):
+    """Three passes, beside SPAMS's learner on as many samples."""
+    shape = affordable(shape, shape.n_features // 2)
+    if not shape or shape.n_samples < shape.n_atoms:
+        return None
+    X, (n, _, n_atoms, k) = shape.problem()[0], shape[:4]
+    batch = min(n, 512)
+    options = {"K": n_atoms, "iter": 3 * n // batch, "batchsize": batch, "verbose": False}
+    return Trial(
+        ours=lambda: adl.KSVD(n_atoms, n_nonzero_coefs=k, max_iter=3, random_state=0).fit(X),
+        peers={"spams.trainDL": spams("trainDL", X, mode=3, lambda1=k, **options)},
+    )
+
+
+SWEEP = {
+    "omp": partial(swept_omp, selection="omp"),
+    "ols": partial(swept_omp, selection="ols"),
+    "lasso": swept_lasso,
+    "KSVD.fit": swept_ksvd,
+}
 DTYPES = ("float32", "float64")
 SHAPES = [
     (2007, 256, 300, 10),
@@ -152,7 +194,7 @@ SHAPES = [
 CASES = {
     **{
         f"{rule} {n}x{d}, {m} atoms, {k} kept, {dtype}": partial(
-            random_omp, n, d, m, k, dtype, rule
+            random_omp, Shape(n, d, m, k, dtype), rule
         )
         for rule in ("omp", "ols")
         for n, d, m, k in SHAPES
@@ -168,6 +210,6 @@ CASES = {
     },
     "basis pursuit": basis_pursuit,
     "KSVD, 3 passes": ksvd_passes,
-    "KSVD to trainDL's error": partial(against_train_dl, adl.KSVD, 9),
-    "MiniBatchKSVD to trainDL's error": partial(against_train_dl, adl.MiniBatchKSVD, 4),
+    "KSVD to trainDL's error": partial(against_train_dl, adl.KSVD, 6),
+    "MiniBatchKSVD to trainDL's error": partial(against_train_dl, adl.MiniBatchKSVD, 2),
 }

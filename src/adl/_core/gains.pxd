@@ -7,6 +7,11 @@ from adl._core.vector cimport (
 )
 
 
+cdef inline real least_distance(const real* like) noexcept nogil:
+    """A unit atom whose squared distance from a span is below this is not worth offering."""
+    return 32 * epsilon(like)
+
+
 cdef inline Py_ssize_t best_gain(
     const real* overlaps, real step, real shrink, Py_ssize_t n_atoms, double norm,
     real* correlations, real* distances,  # in and out
@@ -16,7 +21,7 @@ cdef inline Py_ssize_t best_gain(
     cdef Py_ssize_t block, v, at, width = lanes(gains)
     cdef Vec[real] overlap, c, n, gain, peak
     cdef Vec[real] unit = broadcast(<real>min(1 / norm, largest(gains)))
-    cdef Vec[real] least = broadcast(<real>(32 * epsilon(gains)))
+    cdef Vec[real] least = broadcast(least_distance(<const real*>gains))
     # Shrinking loses digits of n; damping keeps that from favouring nearly dependent atoms.
     cdef Vec[real] damping = broadcast(<real>(1024 * epsilon(gains) if shrink else 0))
     for block in range(block_count(gains, n_atoms)):

@@ -23,16 +23,18 @@ def with_gram(
 
 
 def without_gram(
-    const real[:, ::1] X, const real[:, ::1] atoms,
-    const unsigned char[:, ::1] mask, const real[:, ::1] squares,
-    Py_ssize_t limit, double bound, bint least_squares,
-    real[::1] values, int[::1] indices, int[::1] counts,
+    const real[:, ::1] X, const real[:, ::1] atoms, const float[:, ::1] singles,
+    const unsigned char[:, ::1] mask, const unsigned char[:, ::1] square_bytes,
+    Py_ssize_t limit, double bound, real[::1] values, int[::1] indices, int[::1] counts,
 ):
     cdef Py_ssize_t total, n = X.shape[0], d = X.shape[1], n_atoms = atoms.shape[0]
     cdef real[::1] work = np.empty(residual_omp_work_size(n, n_atoms, d, limit), values.base.dtype)
-    cdef const unsigned char* observed = <const unsigned char*>NULL if mask is None else &mask[0, 0]
-    cdef const real* squared = start_of[real](squares)
+    cdef const unsigned char* observed = NULL
+    cdef const void* squares = NULL
+    if mask is not None:
+        observed, squares = &mask[0, 0], &square_bytes[0, 0]
     with nogil:
-        total = residual_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, observed, squared, limit, bound,
-                             least_squares, &values[0], &indices[0], &counts[0], &work[0])
+        total = residual_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, start_of[float](singles),
+                             observed, squares, limit, bound,
+                             &values[0], &indices[0], &counts[0], &work[0])
     return total >= 0

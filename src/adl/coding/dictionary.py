@@ -115,6 +115,11 @@ class Dictionary:
         return self._gram
 
     @cached_property
+    def singles(self) -> np.ndarray:
+        """The atoms in float32, with which OMP screens them if it has no Gram matrix."""
+        return self.atoms.astype(np.float32, copy=False)
+
+    @cached_property
     def coarse_gram(self) -> np.ndarray:
         """The 16-bit copy with which OMP screens atoms. Needs unit atoms and their ``gram``."""
         coarse = empty_gram(self.n_atoms, np.int16)

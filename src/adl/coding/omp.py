@@ -71,13 +71,18 @@ def omp_coder(
     gram = D.unit.gram(saving, n_jobs) if mask is None else None
     screened = gram is not None and not pursuit.least_squares and gram[0].nbytes * steps > _SCREENED
     coarse = D.unit.coarse_gram if screened else None
-    squares = None if mask is None else np.square(atoms)
+    singles = D.unit.singles if gram is None and not pursuit.least_squares else None
+    squares = None
+    if mask is not None:
+        squares = np.square(atoms if singles is None else singles).view(np.uint8)
 
     def encode(rows: slice, *code: np.ndarray) -> None:
         block = read_rows(X, rows, D.dtype, None)
         observed = None if mask is None else read_rows(mask, rows, bool, None).view(np.uint8)
         if gram is None:
-            finite = kernels.omp.without_gram(block, atoms, observed, squares, *pursuit, *code)
+            finite = kernels.omp.without_gram(
+                block, atoms, singles, observed, squares, pursuit.limit, pursuit.bound, *code
+            )
         else:
             finite = kernels.omp.with_gram(block, atoms, gram, coarse, *pursuit, *code)
         if not finite:

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._linalg import unit_rows
 from adl._starting_atoms import dct_atoms, given_atoms, random_atoms
 from adl._validation import (
     check_finite,
@@ -16,7 +15,7 @@ from adl._validation import (
     working_dtype,
 )
 from adl.coding.collect import ChunkCoder, collect_codes
-from adl.coding.dictionary import Dictionary, kept_dictionary
+from adl.coding.dictionary import Dictionary, kept_dictionary, lengths
 from adl.coding.omp import check_mask, check_pursuit, omp_coder
 from adl.coding.transformer import SynthesisTransformer
 
@@ -25,14 +24,14 @@ def drawn_samples(
     X: np.ndarray, mask: np.ndarray | None, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Up to ``count`` different random samples; a missing entry is its sample's mean."""
-    rows = rng.choice(len(X), min(len(X), 2 * count), replace=False)
+    rows = rng.choice(len(X), min(len(X), count), replace=False)
     samples = read_rows(X, rows, np.float64, None)
     if mask is not None:
         seen = mask[rows]
         totals = samples.sum(axis=1, where=seen, keepdims=True)
         samples = np.where(seen, samples, totals / seen.sum(axis=1, keepdims=True).clip(1))
     check_finite(samples)
-    return np.array(list({row.tobytes(): row for row in samples}.values())[:count])
+    return np.array(list({row.tobytes(): row for row in samples}.values()))
 
 
 class SynthesisLearner(SynthesisTransformer):
@@ -52,7 +51,9 @@ class SynthesisLearner(SynthesisTransformer):
         n_atoms = self.n_components
         if n_atoms is not None:
             n_atoms = check_integer(n_atoms, "n_components")
-        check_memory((8, n_atoms or n_features, n_features), np.float64, "Learning this dictionary")
+        check_memory(
+            (16, n_atoms or n_features, n_features), np.float64, "Learning this dictionary"
+        )
         if resume and n_atoms not in (None, len(self.components_)):
             raise ValueError(f"n_components changed from {len(self.components_)}; fit afresh.")
         return n_atoms
@@ -70,7 +71,9 @@ class SynthesisLearner(SynthesisTransformer):
             size = n_atoms or d
             atoms = dct_atoms(size, d) if self.init == "dct" else random_atoms(size, d, rng)
             if self.init == "samples":
-                samples = unit_rows(drawn_samples(X, mask, size, rng))
-                samples = samples[samples.any(axis=1)]
-                atoms[: len(samples)] = samples
+                # Long samples weigh most in the error, so they are drawn in proportion to length.
+                samples = drawn_samples(X, mask, 6 * size, rng)
+                keys = lengths(samples) / rng.exponential(size=len(samples))
+                chosen = np.argsort(-keys, kind="stable")[: min(size, np.count_nonzero(keys))]
+                atoms[: len(chosen)] = samples[chosen] / lengths(samples[chosen])[:, None]
         return np.ascontiguousarray(atoms, working_dtype(X))

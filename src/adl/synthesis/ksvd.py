@@ -127,7 +127,8 @@ class KSVD(BatchLearner):
                 raise ValueError(f"init has shape {centres.shape}; expected {expected}.")
         else:
             check_option(self.init, "With fixed_coefficient, init, unless an array,", ("samples",))
-            centres = np.resize(drawn_samples(X, None, n_centres or d, rng), (n_centres or d, d))
+            size = n_centres or d
+            centres = np.resize(drawn_samples(X, None, 2 * size, rng), (size, d))
         return np.array(centres, working_dtype(X))
 
     def _is_kmeans(self, mask: np.ndarray | None) -> bool:

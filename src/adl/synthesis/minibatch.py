@@ -16,7 +16,7 @@ from adl.synthesis.replacement import replace_unused, split_overloaded
 
 _FORGETTING = 16  # a batch's weight is (share of the stream then seen) ** this
 _PATIENCE = 16  # an atom is unused once this many uses an atom have passed it by
-_REVIEW = 100  # uses an atom between looks for atoms to split
+_REVIEW = 250  # uses an atom between looks for atoms to split
 
 
 class MiniBatchKSVD(SynthesisLearner):
@@ -28,7 +28,7 @@ class MiniBatchKSVD(SynthesisLearner):
     Parameters
     ----------
     batch_size : int, optional
-        Samples in each update of ``fit``. By default 8 for each atom, and at least 1024.
+        Samples in each update of ``fit``. By default 4 for each atom, and at least 1024.
     max_iter : int
         Most passes over the data in ``fit``, each in a new random order.
     tol : float
@@ -121,7 +121,7 @@ class MiniBatchKSVD(SynthesisLearner):
         return X, mask, (self._stream if resume else fresh) | {"atoms": atoms}
 
     def _batch_count(self, n_samples: int, stream: dict) -> int:
-        size = max(1024, 8 * len(stream["atoms"])) if self.batch_size is None else self.batch_size
+        size = max(1024, 4 * len(stream["atoms"])) if self.batch_size is None else self.batch_size
         return -(-n_samples // check_integer(size, "batch_size"))
 
     def _learn(

@@ -4,12 +4,13 @@ import numpy as np
 
 from adl._linalg import row_norms, unit_rows
 from adl._validation import read_rows
+from adl.coding.dictionary import lengths
 from adl.metrics import nearest_atoms
 from adl.synthesis.approximation import Approximation
 
 _OPTIMISM = 6  # a split gains more than the residuals show, once its users are coded afresh
 _LEAST_SPREAD = 0.005  # below this squared tangent, the halves would have a cosine above 0.99
-_SAMPLED_USERS = 512
+_SAMPLED_USERS = 256
 
 
 def worst_samples(fit: Approximation, count: int) -> np.ndarray:
@@ -39,15 +40,14 @@ def replace_unused(fit: Approximation, unused: np.ndarray) -> np.ndarray:
 
 def _leading_direction(residuals: np.ndarray) -> tuple[np.ndarray, float]:
     """Nearly the first right singular vector, and the mean square of the rows along it."""
-    residuals = residuals.astype(np.float64)
-    sizes = row_norms(residuals)
+    sizes = lengths(residuals)
     if not sizes.any():
         return residuals[0], 0.0
-    residuals /= sizes.max()
+    residuals = residuals / float(sizes.max())
     direction = residuals[sizes.argmax()]
-    for _ in range(6):
+    for _ in range(4):
         direction = (residuals @ direction) @ residuals
-        direction /= np.linalg.norm(direction)
+        direction /= np.sqrt(direction @ direction)
     return direction, np.mean((residuals @ direction) ** 2) * sizes.max() ** 2
 
 
