@@ -10,6 +10,8 @@ from adl._core import kernels
 from tests.reference import patch as reference
 from tests.reference.analysis import top_k
 
+pytestmark = pytest.mark.native
+
 
 @given(
     shape=st.tuples(st.integers(1, 3), st.integers(1, 20), st.integers(1, 37), st.integers(1, 4)),

@@ -45,6 +45,13 @@ def test_pre_images_and_sparse_output():
     assert_array_equal(model.set_params(sparse_output=True).transform(X[1::2]).toarray(), codes)
 
 
+@pytest.mark.parametrize("n_features", [2, 40])
+def test_single_precision_is_accurate_even_if_the_kernel_is_nearly_singular(n_features, rng):
+    X = rng.standard_normal((200, n_features), np.float32) + 100
+    model = adl.KernelADL(20, n_nonzero_coefs=20, n_landmarks=100, max_iter=2, random_state=0)
+    assert_allclose(model.fit_transform(X), model.transform(X.astype(float)), atol=1e-4)
+
+
 def test_overflow_is_named(rng):
     with pytest.raises(ValueError, match="kernel overflows"):
         adl.KernelADL(kernel="poly", gamma=1e100, degree=9).fit(rng.random((9, 3)))

@@ -2,15 +2,15 @@
 # `scores` holds n vectors, n a multiple of 8; lane j of vector i is score i of problem j.
 
 from adl._core.vector cimport (
-    Mask, Vec, at_least, bits, broadcast, keep, lanes, load, magnitude, maximum, minimum, no_lanes,
-    real, store, where,
+    Mask, Vec, at_least, bits, broadcast, keep, lanes, larger, load, magnitude, no_lanes, real,
+    smaller, store, where,
 )
 
 
 cdef inline void _order(Vec[real]* v, int i, int j, const real* like) noexcept nogil:
-    cdef Vec[real] larger = maximum(v[i], v[j])
-    v[j] = minimum(v[i], v[j])
-    v[i] = larger
+    cdef Vec[real] first = larger(v[i], v[j])
+    v[j] = smaller(v[i], v[j])
+    v[i] = first
 
 
 cdef inline void _sort_eight(Vec[real]* v, const real* like) noexcept nogil:
@@ -58,8 +58,8 @@ cdef inline void _rank_magnitudes(
         for rank in range(0, min(first, k), 8):
             for i in range(8):
                 held = load(ranked + (rank + 7 - i) * width)
-                staying[i] = maximum(falling[i], held)
-                falling[i] = minimum(falling[i], held)
+                staying[i] = larger(falling[i], held)
+                falling[i] = smaller(falling[i], held)
             _sort_bitonic[real](staying, scores)
             for i in range(8):
                 store(ranked + (rank + i) * width, staying[i])

@@ -6,9 +6,18 @@ the strip, so a patch and its code live only in the first-level cache.
 
 from adl._core.blas cimport gemm
 from adl._core.lane_ranks cimport keep_largest
-from adl._core.vector cimport Vec, broadcast, lanes, load, maximum, minimum, real, root, store
+from adl._core.vector cimport Vec, broadcast, lanes, larger, load, real, root, store
 
 import numpy as np
+
+
+cdef enum:  # the block of scores that is held in registers
+    ROWS = 4
+    ATOMS = 3
+
+
+cdef inline Py_ssize_t rounded_up(Py_ssize_t n, Py_ssize_t step) noexcept nogil:
+    return (n + step - 1) // step * step
 
 
 cdef inline void copy_strip(
@@ -18,7 +27,7 @@ cdef inline void copy_strip(
     """The pixels under one strip's patches, as (row, channel, column); borders are repeated."""
     cdef Py_ssize_t span = lanes(image) + side - 1, y, x, channel
     cdef const real* row
-    for y in range(height + side - 1):
+    for y in range(rounded_up(height, ROWS) + side - 1):
         row = image + min(max(y - side // 2, 0), height - 1) * width * channels
         for channel in range(channels):
             for x in range(span):
@@ -27,55 +36,82 @@ cdef inline void copy_strip(
 
 
 cdef inline void extract(
-    const real* strip, const Py_ssize_t* offsets, Py_ssize_t size, real floor, real* patches,
-    real* gain,
+    const real* strip, Py_ssize_t stride, const Py_ssize_t* offsets, Py_ssize_t size, real floor,
+    real* patches, real* gains,
 ) noexcept nogil:
-    """One patch a lane, and its gain 1 / sqrt(variance + floor).
+    """Patches as (pixel, row, lane), and their gains 1 / sqrt(variance + floor).
 
     Filters sum to zero, so any constant may stand for the mean; a pixel makes flat patches exact.
     """
-    cdef Py_ssize_t i
-    cdef Vec[real] first = load(strip), total = broadcast(<real>0), squares = total, pixel
-    cdef Vec[real] share = broadcast(<real>1 / size)
+    cdef Py_ssize_t width = lanes(strip), i
+    cdef Vec[real] share = broadcast(<real>1 / size), pixel, mean, variance
+    cdef Vec[real] first[ROWS]
+    cdef Vec[real] total[ROWS]
+    cdef Vec[real] squares[ROWS]
+    cdef int row
+    for row in range(ROWS):
+        first[row] = load(strip + row * stride)
+        total[row] = squares[row] = broadcast(<real>0)
     for i in range(size):
-        pixel = load(strip + offsets[i]) - first
-        total = total + pixel
-        squares = squares + pixel * pixel
-        store(patches + i * lanes(strip), pixel)
-    total = total * share
-    store(gain, broadcast(<real>1) / root(squares * share - total * total + broadcast(floor)))
+        for row in range(ROWS):
+            pixel = load(strip + row * stride + offsets[i]) - first[row]
+            total[row] = total[row] + pixel
+            squares[row] = squares[row] + pixel * pixel
+            store(patches + (i * ROWS + row) * width, pixel)
+    for row in range(ROWS):
+        mean = total[row] * share
+        variance = squares[row] * share - mean * mean
+        store(gains + row * width, broadcast(<real>1) / root(variance + broadcast(floor)))
 
 
 cdef inline void analyse(
     const real* patches, Py_ssize_t size, const real* filters, Py_ssize_t n_atoms, real* scores,
+    Py_ssize_t stride,
 ) noexcept nogil:
-    """The matrix product, eight atoms at a time in registers."""
-    cdef Py_ssize_t width = lanes(patches), first, i
-    cdef Vec[real] sums[8]
+    """The matrix product, as (row, atom, lane), from filters packed as (group, pixel, atom)."""
+    cdef Py_ssize_t width = lanes(patches), group, i
+    cdef Vec[real] sums[ROWS][ATOMS]
     cdef Vec[real] pixel
-    cdef int j
-    for first in range(0, n_atoms, 8):
-        for j in range(8):
-            sums[j] = broadcast(<real>0)
+    cdef int row, j
+    for group in range((n_atoms + ATOMS - 1) // ATOMS):
+        for row in range(ROWS):
+            for j in range(ATOMS):
+                sums[row][j] = broadcast(<real>0)
         for i in range(size):
-            pixel = load(patches + i * width)
-            for j in range(8):
-                sums[j] = sums[j] + broadcast(filters[j]) * pixel
-            filters += 8
-        for j in range(8):
-            store(scores + (first + j) * width, sums[j])
+            for row in range(ROWS):
+                pixel = load(patches + (i * ROWS + row) * width)
+                for j in range(ATOMS):
+                    sums[row][j] = sums[row][j] + broadcast(filters[j]) * pixel
+            filters += ATOMS
+        for row in range(ROWS):
+            for j in range(ATOMS):
+                store(scores + row * stride + (group * ATOMS + j) * width, sums[row][j])
 
 
 cdef inline void add_parts(
-    const real* codes, Py_ssize_t n_atoms, const real* gain, real weight, real* cell,
+    const real* codes, Py_ssize_t stride, Py_ssize_t n_atoms, const real* gains,
+    const real* weights, real* cell,
 ) noexcept nogil:
     """Add the weighted positive and negative part of each code to its own sum."""
     cdef Py_ssize_t width = lanes(codes), i
-    cdef Vec[real] zero = broadcast(<real>0), factor = broadcast(weight) * load(gain), code
+    cdef Vec[real] zero = broadcast(<real>0), code, above, positive, negative
+    cdef Vec[real] factors[ROWS]
+    cdef bint reached = False
+    cdef int row
+    for row in range(ROWS):
+        factors[row] = broadcast(weights[row]) * load(gains + row * width)
+        reached |= weights[row] != 0
+    if not reached:
+        return
     for i in range(n_atoms):
-        code = load(codes + i * width)
-        store(cell, load(cell) + factor * maximum(code, zero))
-        store(cell + width, load(cell + width) - factor * minimum(code, zero))
+        positive, negative = load(cell), load(cell + width)
+        for row in range(ROWS):
+            code = load(codes + row * stride + i * width)
+            above = larger(code, zero)
+            positive = positive + factors[row] * above
+            negative = negative + factors[row] * (above - code)
+        store(cell, positive)
+        store(cell + width, negative)
         cell += 2 * width
 
 
@@ -102,43 +138,49 @@ def pool_codes(
 
     dtype = np.float32 if real is float else np.float64
     cdef Py_ssize_t n_lanes = lanes(&floor), span = n_lanes + side - 1
-    cdef Py_ssize_t size = side * side * channels, padded = (n_atoms + 7) // 8 * 8
-    cdef Py_ssize_t n_sums = n_rows * 2 * n_atoms
-    by_eight = np.zeros((padded, size), dtype)
-    by_eight[:n_atoms] = np.reshape(filters, (n_atoms, size))
-    cdef real[::1] packed = by_eight.reshape(-1, 8, size).swapaxes(1, 2).ravel()
+    cdef Py_ssize_t size = side * side * channels, n_sums = n_rows * 2 * n_atoms
+    cdef Py_ssize_t n_ranked = rounded_up(n_atoms, 8), tall = rounded_up(height, ROWS)
+    cdef Py_ssize_t stride = (n_ranked + ATOMS) * n_lanes  # between the codes of two rows
+    atoms = np.zeros((rounded_up(n_atoms, ATOMS), size), dtype)
+    atoms[:n_atoms] = np.reshape(filters, (n_atoms, size))
+    cdef real[::1] packed = atoms.reshape(-1, ATOMS, size).swapaxes(1, 2).ravel()
+    taller = np.zeros((n_rows, tall), dtype)
+    taller[:, :height] = row_weights
+    cdef real[:, ::1] weights = taller
     down, across, depth = np.indices((side, side, channels), np.intp, sparse=True)
     cdef Py_ssize_t[::1] offsets = ((down * channels + depth) * span + across).ravel()
-    cdef real[::1] strip = np.empty((height + side - 1) * channels * span, dtype)
-    cdef real[::1] work = aligned_zeros((1 + size + 2 * padded + n_sums) * n_lanes, dtype)
-    cdef real* gain = &work[0]
-    cdef real* patches = gain + n_lanes
-    cdef real* codes = patches + size * n_lanes
-    cdef real* ranked = codes + padded * n_lanes
-    cdef real* sums = ranked + padded * n_lanes
+    cdef real[:, ::1] strip = np.empty((tall + side - 1, channels * span), dtype)
+    cdef real[::1] work = aligned_zeros(
+        (ROWS * (1 + size) + n_ranked + n_sums) * n_lanes + ROWS * stride, dtype
+    )
+    cdef real* gains = &work[0]
+    cdef real* patches = gains + ROWS * n_lanes
+    cdef real* codes = patches + ROWS * size * n_lanes
+    cdef real* ranked = codes + ROWS * stride
+    cdef real* sums = ranked + n_ranked * n_lanes
     result = np.zeros((n_images, n_columns, n_sums), dtype)
     cdef real[:, :, ::1] pooled = result
 
-    cdef Py_ssize_t image, left, y, cell, i
+    cdef Py_ssize_t task, image, left, block, y, cell, i
+    cdef Py_ssize_t n_strips = rounded_up(width, n_lanes) // n_lanes
     with nogil:
-        for image in range(n_images):
-            left = 0
-            while left < width:
-                copy_strip[real](&images[image, 0, 0, 0], height, width, channels, left, side,
-                                 &strip[0])
-                for i in range(n_sums * n_lanes):
-                    sums[i] = 0
-                for y in range(height):
-                    extract[real](&strip[y * channels * span], &offsets[0], size, floor, patches,
-                                  gain)
-                    analyse[real](patches, size, &packed[0], padded, codes)
-                    keep_largest[real](codes, padded, k, ranked)
-                    for cell in range(n_rows):
-                        if row_weights[cell, y] != 0:
-                            add_parts[real](codes, n_atoms, gain, row_weights[cell, y],
-                                            sums + cell * 2 * n_atoms * n_lanes)
-                gemm[real](False, True, n_columns, n_sums, min(n_lanes, width - left),
-                           1, &column_weights[0, left], width, sums, n_lanes,
-                           1, &pooled[image, 0, 0], n_sums)
-                left += n_lanes
+        for task in range(n_images * n_strips):
+            image, left = task // n_strips, task % n_strips * n_lanes
+            copy_strip[real](&images[image, 0, 0, 0], height, width, channels, left, side,
+                             &strip[0, 0])
+            for i in range(n_sums * n_lanes):
+                sums[i] = 0
+            for block in range(tall // ROWS):
+                y = block * ROWS
+                extract[real](&strip[y, 0], strip.shape[1], &offsets[0], size, floor, patches,
+                              gains)
+                analyse[real](patches, size, &packed[0], n_atoms, codes, stride)
+                for i in range(min(<Py_ssize_t>ROWS, height - y)):
+                    keep_largest[real](codes + i * stride, n_ranked, k, ranked)
+                for cell in range(n_rows):
+                    add_parts[real](codes, stride, n_atoms, gains, &weights[cell, y],
+                                    sums + cell * 2 * n_atoms * n_lanes)
+            gemm[real](False, True, n_columns, n_sums, min(n_lanes, width - left),
+                       1, &column_weights[0, left], width, sums, n_lanes,
+                       1, &pooled[image, 0, 0], n_sums)
     return result.reshape(n_images, n_columns, n_rows, n_atoms, 2)

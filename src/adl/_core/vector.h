@@ -73,6 +73,17 @@ template <class T> ADL_INLINE Vec<T> magnitude(Vec<T> a) {
 }
 template <class T> ADL_INLINE Vec<T> maximum(Vec<T> a, Vec<T> b) { return {a.v > b.v ? a.v : b.v}; }
 template <class T> ADL_INLINE Vec<T> minimum(Vec<T> a, Vec<T> b) { return {a.v < b.v ? a.v : b.v}; }
+// For two values that are not both negative: their bits order as integers, whose comparisons are quicker.
+template <class T> ADL_INLINE Vec<T> larger(Vec<T> a, Vec<T> b) {
+    if (sizeof(T) == 8 || ADL_VECTOR_BYTES == 16) return maximum(a, b);
+    auto x = (typename Mask<T>::Native)a.v, y = (typename Mask<T>::Native)b.v;
+    return {(typename Vec<T>::Native)(x > y ? x : y)};
+}
+template <class T> ADL_INLINE Vec<T> smaller(Vec<T> a, Vec<T> b) {
+    if (sizeof(T) == 8 || ADL_VECTOR_BYTES == 16) return minimum(a, b);
+    auto x = (typename Mask<T>::Native)a.v, y = (typename Mask<T>::Native)b.v;
+    return {(typename Vec<T>::Native)(x < y ? x : y)};
+}
 template <class T> ADL_INLINE Vec<T> root(Vec<T> a) {
     for (int i = 0; i < lanes((T*)0); i++)
         a.v[i] = sizeof(T) == 4 ? __builtin_sqrtf(a.v[i]) : (T)__builtin_sqrt(a.v[i]);

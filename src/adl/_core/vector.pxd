@@ -35,6 +35,8 @@ cdef extern from "vector.h" namespace "adl" nogil:
     Vec[T] magnitude[T](Vec[T] a)
     Vec[T] maximum[T](Vec[T] a, Vec[T] b)
     Vec[T] minimum[T](Vec[T] a, Vec[T] b)
+    Vec[T] larger[T](Vec[T] a, Vec[T] b)
+    Vec[T] smaller[T](Vec[T] a, Vec[T] b)
     Vec[T] root[T](Vec[T] a)
 
     T lane_sum[T](Vec[T] a)

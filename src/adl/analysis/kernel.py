@@ -1,10 +1,11 @@
 """Analysis dictionary learning in a kernel's feature space."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.validation import check_is_fitted
@@ -12,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from adl._base import Transformer
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each, map_tasks, row_chunks
-from adl._linalg import matmul
+from adl._linalg import matmul, row_norms
 from adl._normal_equations import ridge_factor, solve
 from adl._validation import (
     Seed,
     as_generator,
     check_auto_or_number,
+    check_finite,
     check_integer,
     check_memory,
     check_number,
@@ -31,6 +33,7 @@ from adl.coding.decode import decode
 
 _OF_DISTANCE = ("rbf", "laplacian")
 _PRE_IMAGE_RIDGE = 1e-4  # of a code column's mean energy
+_SAFE_IN_SINGLE = 300  # most magnification of rounding errors at which float32 is used
 _KERNEL_COST = 150  # of one exponential, in multiply-adds
 
 
@@ -124,7 +127,8 @@ class KernelADL(Transformer):
         rng = as_generator(self.random_state)
         normalization = self._choose_landmarks(X, rng)
         check_memory((2, len(X), len(normalization)), np.float64, "The kernel features")
-        kernel = np.vstack(map_tasks(lambda r: self._kernel(X, r), self._chunks(X), self.n_jobs))
+        function = self._kernel_function(np.float64)
+        kernel = np.vstack(map_tasks(lambda rows: function(X[rows]), self._chunks(X), self.n_jobs))
         self.kernel_mean_ = kernel.mean(axis=0)
         kernel -= self.kernel_mean_
         features = matmul(kernel, normalization.T, self.n_jobs)
@@ -134,6 +138,9 @@ class KernelADL(Transformer):
         learner = ADL(**shared).set_params(random_state=rng, sparse_output=False)
         learner.fit(features.astype(working_dtype(X), copy=False))
         self.components_ = learner.components_ @ normalization
+        # Long atoms magnify the kernel's rounding errors, and a narrow kernel those of distances.
+        exponent = self._gamma * row_norms((self.landmarks_ - self._origin) / self._unit).max() ** 2
+        self._magnification = float(row_norms(self.components_).max() * (1 + exponent))
         self.objective_, self.n_iter_ = learner.objective_, learner.n_iter_
         self._fit_pre_image(X, features, learner)
         return self
@@ -169,7 +176,7 @@ class KernelADL(Transformer):
             self._gamma, self.gamma_ = gamma * self._unit * self._unit ** (power - 1), gamma
 
         self.landmarks_ = chosen
-        self._kernel(chosen, slice(None))  # names an overflow before scikit-learn meets it
+        self._kernel_function(np.float64)(chosen)  # names an overflow before Nystroem meets it
         mapping = Nystroem(self.kernel, n_components=count, random_state=0, **self._kernel_options)
         self.landmarks_ = chosen[mapping.fit(scaled).component_indices_]
         return mapping.normalization_
@@ -178,19 +185,32 @@ class KernelADL(Transformer):
     def _kernel_options(self) -> dict[str, float]:
         return {"gamma": self._gamma, "degree": self.degree, "coef0": self.coef0}
 
-    def _kernel(self, X: np.ndarray, rows: slice) -> np.ndarray:
-        """In double precision, since the normalisation magnifies rounding errors."""
-        with np.errstate(over="ignore", invalid="ignore"):
-            samples, landmarks = (
-                (block - self._origin) / self._unit
-                for block in (read_rows(X, rows, np.float64), self.landmarks_)
-            )
-            kernel = pairwise_kernels(
-                samples, landmarks, self.kernel, filter_params=True, **self._kernel_options
-            )
-        if not np.isfinite(kernel).all():
-            raise ValueError("The kernel overflows; lower gamma or degree, or scale X down.")
-        return kernel
+    def _kernel_function(self, dtype: DTypeLike) -> Callable[[np.ndarray], np.ndarray]:
+        """From some samples to their kernel against the landmarks, in this precision."""
+        landmarks = ((self.landmarks_ - self._origin) / self._unit).astype(dtype)
+        origin, halves = self._origin, np.vecdot(landmarks, landmarks) / 2
+
+        @np.errstate(over="ignore", invalid="ignore", under="ignore")
+        def against_landmarks(block: np.ndarray) -> np.ndarray:
+            check_finite(block)
+            samples = np.subtract(block, origin, dtype=np.float64, order="C")
+            samples = np.divide(samples, self._unit, out=np.empty(block.shape, dtype))
+            if self.kernel == "rbf":  # in place, which scikit-learn's is not in single precision
+                kernel = samples @ landmarks.T
+                kernel -= halves
+                kernel -= np.vecdot(samples, samples)[:, None] / 2
+                np.minimum(kernel, 0, out=kernel)
+                kernel *= 2 * self._gamma
+                np.exp(kernel, out=kernel)
+            else:
+                kernel = pairwise_kernels(
+                    samples, landmarks, self.kernel, filter_params=True, **self._kernel_options
+                )
+            if not np.isfinite(kernel).all():
+                raise ValueError("The kernel overflows; lower gamma or degree, or scale X down.")
+            return kernel
+
+        return against_landmarks
 
     def _chunks(self, X: np.ndarray) -> list[slice]:
         count, n_features = self.landmarks_.shape
@@ -217,9 +237,13 @@ class KernelADL(Transformer):
         threshold = check_threshold(self.n_nonzero_coefs, self.alpha, len(atoms))
         if not sparse:
             check_memory((2, len(X), len(atoms)), dtype, "The dense codes")
+        precision = dtype if self._magnification < _SAFE_IN_SINGLE else np.dtype(np.float64)
+        function = self._kernel_function(precision)
+        atoms, mean = atoms.astype(precision, copy=False), self.kernel_mean_.astype(precision)
 
         def encode(rows: slice) -> Any:
-            kernel = self._kernel(X, rows) - self.kernel_mean_
+            kernel = function(X[rows])
+            kernel -= mean
             codes = threshold_codes(kernel, atoms, threshold, sparse=sparse, n_jobs=1)
             return codes.astype(dtype, copy=False)
 

@@ -1,14 +1,13 @@
 """The samples that a command's arguments name: image files, folders, or an array file."""
 
-import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from adl.datasets.folder import class_of, find_images, read_images
+from adl.datasets.split import reading
 
 # Names of samples and of their labels, in lower case; "{}" is "train" or "test".
 _ARRAY_NAMES = [
@@ -46,18 +45,14 @@ def read_files(
 
 
 def read_arrays(path: Path, split: str) -> Samples:
-    try:
-        content = np.load(path, mmap_mode="r")
-    except (ValueError, EOFError, zipfile.BadZipFile):
-        raise ValueError(f"{path} is damaged, or is not a NumPy file of plain arrays") from None
-    X, labels = content, None
-    if not isinstance(content, np.ndarray):
-        with content:
-            keys = _choose_keys(content.files, split, path)
-            try:
-                X, labels = (None if key is None else np.asarray(content[key]) for key in keys)
-            except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-                raise ValueError(f"cannot read {path}: {error}") from None
+    X: Any
+    with path.open("rb") as file, reading(path, "a NumPy file of plain arrays"):
+        if path.suffix.lower() == ".npy":
+            X, labels = np.lib.format.open_memmap(path, "r"), None
+        else:
+            arrays = np.lib.npyio.NpzFile(file)
+            keys = _choose_keys(arrays.files, split)
+            X, labels = (None if key is None else np.asarray(arrays[key]) for key in keys)
     if X is None or X.ndim < 2:
         raise ValueError(f"{path}: the samples must be an array of rows or of images")
     if labels is not None:
@@ -68,7 +63,7 @@ def read_arrays(path: Path, split: str) -> Samples:
     return Samples(X, labels, list(range(len(X))))
 
 
-def _choose_keys(keys: list[str], split: str, path: Path) -> tuple[str, str | None]:
+def _choose_keys(keys: list[str], split: str) -> tuple[str, str | None]:
     spelled = {key.lower(): key for key in keys}
     for samples, labels in _ARRAY_NAMES:
         if samples.format(split) in spelled:
@@ -76,5 +71,5 @@ def _choose_keys(keys: list[str], split: str, path: Path) -> tuple[str, str | No
     if len(keys) == 1:
         return keys[0], None
     raise ValueError(
-        f"{path} holds {', '.join(keys) or 'nothing'}; expected X and y, or X_{split} and y_{split}"
+        f"it holds {', '.join(keys) or 'nothing'}; expected X and y, or X_{split} and y_{split}"
     )
