@@ -1,6 +1,7 @@
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -83,3 +84,15 @@ def test_ctrl_c_leaves_a_long_factorisation_behind():
     assert interruptible(len, large) == 1001
     with pytest.raises(TypeError):
         interruptible(float, large)
+
+
+def test_blas_is_held_from_any_thread():
+    def held():
+        with single_threaded_blas():
+            return blas_threads()
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+        assert other.submit(held).result() == {1}
+        assert blas_threads() == {2}
+        with threadpool_limits(3):  # the user's thread is still heeded
+            assert blas_threads() == {3}

@@ -2,19 +2,24 @@
 
 import os
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ContextDecorator
 from functools import cache
 from numbers import Integral
 
 import joblib
 import scipy.linalg  # noqa: F401  (loads both BLAS libraries before they are listed)
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 
 @cache
-def _blas_libraries() -> list[LibController]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+def _blas_libraries(per_thread: bool) -> list[LibController]:
+    """The libraries whose limit belongs to each thread, or else to the whole process."""
+    return [
+        blas
+        for blas in ThreadpoolController().select(user_api="blas").lib_controllers
+        if per_thread
+        == (blas.internal_api == "mkl" or blas.info().get("threading_layer") == "openmp")
+    ]
 
 
 @cache
@@ -23,32 +28,33 @@ def _cores() -> int:
     return joblib.cpu_count()
 
 
-class _BlasHold:
-    """BLAS's thread limit is process-wide: the first holder sets it and the last restores it."""
+class _Hold:
+    """The first holder sets the libraries' limits to one, and the last restores them."""
+
+    per_thread = False
 
     def __init__(self) -> None:
+        self.libraries = _blas_libraries(self.per_thread)
         self.lock = threading.Lock()
         self.holders: list[int] = []
         self.limits: list[int] = []
 
     def user_limits(self) -> list[int]:
         with self.lock:
-            return self.limits if self.holders else [b.num_threads for b in _blas_libraries()]
+            return self.limits if self.holders else [blas.num_threads for blas in self.libraries]
 
     def acquire(self) -> None:
         with self.lock:
             if not self.holders:
-                self.limits = [blas.num_threads for blas in _blas_libraries()]
-                for blas, limit in zip(_blas_libraries(), self.limits, strict=True):
-                    if limit != 1:
-                        blas.set_num_threads(1)
+                self.limits = [blas.num_threads for blas in self.libraries]
+                self._set(restore=False)
             self.holders.append(threading.get_ident())
 
     def release(self) -> None:
         with self.lock:
             self.holders.remove(threading.get_ident())
             if not self.holders:
-                self._restore()
+                self._set(restore=True)
 
     def forget_other_threads(self) -> None:
         """After a fork, only the forking thread can still release its holds."""
@@ -56,26 +62,37 @@ class _BlasHold:
         was_held = bool(self.holders)
         self.holders = [ident for ident in self.holders if ident == threading.get_ident()]
         if was_held and not self.holders:
-            self._restore()
+            self._set(restore=True)
 
-    def _restore(self) -> None:
-        for blas, limit in zip(_blas_libraries(), self.limits, strict=True):
-            if limit != 1:
-                blas.set_num_threads(limit)
+    def _set(self, restore: bool) -> None:
+        if all(limit == 1 for limit in self.limits):
+            return
+        # threadpoolctl heeds one thread's limits on OpenBLAS; take that role, then give it up.
+        OpenBLASController.clear_controlling_thread(force=True)
+        for blas, limit in zip(self.libraries, self.limits, strict=True):
+            blas.set_num_threads(limit if restore else 1)
+        OpenBLASController.clear_controlling_thread()
 
 
-_hold = _BlasHold()
-os.register_at_fork(after_in_child=_hold.forget_other_threads)
+class _ThreadHold(_Hold, threading.local):
+    per_thread = True
 
 
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
+_holds = [hold for hold in (_Hold(), _ThreadHold()) if hold.libraries]
+for _hold in _holds:
+    os.register_at_fork(after_in_child=_hold.forget_other_threads)
+
+
+class single_threaded_blas(ContextDecorator):
     """Hold BLAS at one thread, so that results do not depend on its thread count."""
-    _hold.acquire()
-    try:
-        yield
-    finally:
-        _hold.release()
+
+    def __enter__(self) -> None:
+        for hold in _holds:
+            hold.acquire()
+
+    def __exit__(self, *error: object) -> None:
+        for hold in _holds:
+            hold.release()
 
 
 def check_n_jobs(n_jobs: int | None) -> None:
@@ -88,7 +105,7 @@ def thread_count(n_jobs: int | None) -> int:
     check_n_jobs(n_jobs)
     if n_jobs is not None and n_jobs > 0:
         return int(n_jobs)
-    limits = [_cores(), *_hold.user_limits()]
+    limits = [_cores(), *(limit for hold in _holds for limit in hold.user_limits())]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]

@@ -79,8 +79,9 @@ class _Run:
     def take_part(self) -> None:
         _this_thread.run = self
         try:
-            while (index := self._claim()) is not None:
-                self._deliver(index, self.work(self.tasks[index]))
+            with single_threaded_blas():  # some libraries have a limit for each thread
+                while (index := self._claim()) is not None:
+                    self._deliver(index, self.work(self.tasks[index]))
         except _Stopped:
             pass
         except BaseException:
