@@ -39,12 +39,14 @@ lint: $(VENV)/.with-dev
 bench: $(VENV)/.with-bench
 	$(PY) -m bench.compare "$(CASES)"
 
-# Build the sdist and its wheel; in a new environment elsewhere, run the demo and the embedding example.
+# Build the sdist and its wheel (unoptimised, to save time). In a new environment elsewhere,
+# run the demo and the embedding example.
 dist-test: $(VENV)/.with-dev
-	rm -rf dist
-	$(PY) -m build --no-isolation > $(VENV)/dist.log || { cat $(VENV)/dist.log; exit 1; }
+	rm -rf $(VENV)/dist
+	$(PY) -m build --no-isolation --outdir $(VENV)/dist -Csetup-args=-Doptimization=0 \
+		> $(VENV)/dist.log 2>&1 || { cat $(VENV)/dist.log; exit 1; }
 	set -e; away=$$(mktemp -d); trap 'rm -rf "$$away"' EXIT; \
-	$(PYTHON) -m venv "$$away/env"; cp -r examples/embedding dist/*.whl "$$away"; cd "$$away"; \
+	$(PYTHON) -m venv "$$away/env"; cp -r examples/embedding $(VENV)/dist/*.whl "$$away"; cd "$$away"; \
 	env/bin/python $(INSTALL) *.whl; \
 	env/bin/adl demo; \
 	env/bin/python $(INSTALL) Cython 'setuptools>=70.1' pytest; \
