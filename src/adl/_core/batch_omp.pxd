@@ -22,8 +22,8 @@ from adl._core.support cimport (
 from adl._core.vector cimport epsilon, largest, real
 
 cdef enum:
-    MOST_TOGETHER = 8  # divides every block of `correlations`
-    SHARED_ENTRIES = 131072  # of Gram rows that the signals together may keep in the cache
+    MOST_TOGETHER = 4  # divides every block of `correlations`
+    SHORT_PURSUIT = 16384  # Gram entries read; longer ones would evict each other from the cache
 
 cdef cppclass Signal[T]:
     Support[T] support
@@ -38,10 +38,7 @@ cdef cppclass Signal[T]:
 
 
 cdef inline Py_ssize_t signals_together(Py_ssize_t n_atoms, Py_ssize_t limit) noexcept nogil:
-    cdef Py_ssize_t count = MOST_TOGETHER
-    while count > 1 and count * n_atoms * min(limit, 64) > SHARED_ENTRIES:
-        count //= 2
-    return count
+    return MOST_TOGETHER if n_atoms * min(limit, 32) <= SHORT_PURSUIT else 1
 
 
 cdef inline Py_ssize_t omp_work_size(

@@ -4,7 +4,9 @@ from libc.math cimport sqrt
 from libc.string cimport memmove, memset
 
 from adl._core.blas cimport axpy, correlate, dot, gemm, gemv, lower_products
-from adl._core.peaks cimport block_count, block_size, block_vectors, mark_peaks, row_stride
+from adl._core.peaks cimport (
+    block_count, block_size, block_vectors, mark_peaks, row_stride, zigzag,
+)
 from adl._core.support cimport Support, fresh_given
 from adl._core.vector cimport (
     Vec, broadcast, epsilon, lanes, largest, load, magnitude, maximum, real, store,
@@ -135,15 +137,16 @@ cdef inline void synthesise(
 
 cdef inline void subtract_gram_rows(
     Dictionary[real]* D, const int* atoms, const real* weights, Py_ssize_t n, const real* start,
-    real* out, real* peaks,
+    real* out, real* peaks, Py_ssize_t step,
 ) noexcept nogil:
     """One pass: a block stays in registers while each row is subtracted from it."""
-    cdef Py_ssize_t block, offset, j, v, width = lanes(out), stride = D.stride
+    cdef Py_ssize_t i, block, offset, j, v, width = lanes(out), stride = D.stride
     cdef const real* gram = D.gram
     cdef const real* row
     cdef Vec[real] total[8]
     cdef Vec[real] weight, even, odd
-    for block in range(block_count(out, D.n_atoms)):
+    for i in range(block_count(out, D.n_atoms)):
+        block = zigzag(i, block_count(out, D.n_atoms), step)
         offset = block * block_size(out)
         for v in range(block_vectors(out)):
             total[v] = load(start + offset + v * width)
@@ -167,7 +170,7 @@ cdef inline void subtract_overlaps(
     real* signal,  # scratch, if there is no Gram matrix
 ) noexcept nogil:
     """out = start - every atom's overlap with the weighted sum of the support's atoms."""
-    cdef Py_ssize_t j = 0
+    cdef Py_ssize_t i, j, n_groups = max(1, (s.size + ROW_GROUP - 1) // ROW_GROUP)
     if not D.gram:
         synthesise(D, s, weights, signal)
         for j in range(D.stride):
@@ -175,10 +178,8 @@ cdef inline void subtract_overlaps(
         gemv[real](False, D.n_atoms, D.n_features, -1, D.atoms, D.n_features, signal, 1, out)
         mark_peaks(out, D.n_atoms, True, peaks)
         return
-    while True:
+    for i in range(n_groups):
+        j = ROW_GROUP * zigzag(i, n_groups, s.size)
         subtract_gram_rows(D, s.atoms + j, weights + j, min(s.size - j, <Py_ssize_t>ROW_GROUP),
-                           start, out, peaks)
+                           start, out, peaks, s.size)
         start = out
-        j += ROW_GROUP
-        if j >= s.size:
-            return

@@ -8,7 +8,7 @@
 from libc.string cimport memcpy, memset
 
 from adl._core.dictionary cimport Dictionary, overlaps, subtract_overlaps
-from adl._core.peaks cimport highest, lowest_bit, mark_peaks, row_stride
+from adl._core.peaks cimport highest, lowest_bit, mark_peaks, row_stride, zigzag
 from adl._core.support cimport Support, explained, list_size
 from adl._core.vector cimport (
     Fixed, bits_above, fixed_lanes, fixed_load, fixed_magnitude, fixed_max, fixed_maximum,
@@ -91,10 +91,12 @@ cdef inline short coarse_pass(
     Py_ssize_t n_atoms, short* sizes, short* peaks,
 ) noexcept nogil:
     """sizes = |base - weights @ rows|, with each group's lane-wise peaks. Returns the top."""
-    cdef Py_ssize_t block, at, j, v, width = fixed_lanes(), vectors = GROUP // fixed_lanes()
+    cdef Py_ssize_t i, block, at, j, v, width = fixed_lanes(), vectors = GROUP // fixed_lanes()
+    cdef Py_ssize_t n_blocks = (n_atoms + 2 * GROUP - 1) // (2 * GROUP)
     cdef Fixed total[16]
     cdef Fixed peak, top = fixed_of(0)
-    for block in range((n_atoms + 2 * GROUP - 1) // (2 * GROUP)):
+    for i in range(n_blocks):
+        block = zigzag(i, n_blocks, n_rows)
         at = block * 2 * GROUP
         for v in range(2 * vectors):
             total[v] = fixed_load(base + at + v * width)

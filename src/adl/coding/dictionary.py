@@ -101,7 +101,7 @@ class Dictionary:
     def gram(self, saving: float, n_jobs: int | None) -> np.ndarray | None:
         """The Gram matrix, if it is kept or the multiply-adds it saves pay for it; else None."""
         size = self.n_atoms**2
-        repaid = self.reused or saving > size * (self.n_features / 2 + 32)
+        repaid = self.reused or saving > size * (self.n_features / 2 + 100) + 1e6
         if not repaid or size * self.dtype.itemsize > _GRAM_BYTES:
             return None
         if self._gram is None:

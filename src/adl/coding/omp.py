@@ -65,9 +65,10 @@ def omp_coder(
     """The coder of checked arguments."""
     atoms = D.unit.atoms
     steps = pursuit.limit if pursuit.bound == 0 else min(pursuit.limit, 4 + D.n_features // 16)
-    direct_cost = steps * (D.n_atoms + 8 * steps + 64) * (D.n_features + 32)
-    gram_cost = (D.n_atoms + 64) * (D.n_features + steps * (2 * steps + 16))
-    saving = min(4 * len(X), len(X) + 20) * direct_cost - len(X) * gram_cost
+    direct_cost: float = steps * (D.n_atoms + 2 * steps + 64) * (D.n_features + 32)
+    direct_cost *= 1 if pursuit.least_squares else 4 / D.dtype.itemsize
+    gram_cost = (D.n_atoms + 64) * (D.n_features + steps * (steps + 12))
+    saving = (len(X) + 5) * direct_cost - len(X) * gram_cost
     gram = D.unit.gram(saving, n_jobs) if mask is None else None
     screened = gram is not None and not pursuit.least_squares and gram[0].nbytes * steps > _SCREENED
     coarse = D.unit.coarse_gram if screened else None
