@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import orthogonal_mp
 
 import adl
+from adl._core import kernels
 from adl.coding.dictionary import Dictionary
 from tests.reference import pursuits
 from tests.reference.planted import planted, unit_atoms
@@ -85,6 +86,30 @@ def test_a_bound_far_below_the_signal_is_met_in_single_precision(rng):
 def test_ties_go_to_the_lowest_index(n_atoms):
     D = np.tile(np.eye(20), (n_atoms // 20, 1))
     assert_array_equal(adl.omp(np.ones((1, 20)), D, n_nonzero_coefs=9).indices, np.arange(9))
+
+
+@given(
+    shape=st.tuples(st.integers(2, 200), st.integers(2, 900)),
+    kind=st.sampled_from(["normal", "offset", "smooth", "near duplicates"]),
+)
+def test_screening_in_low_precision_never_changes_the_choice(shape, kind):
+    n_features, n_atoms = shape
+    rng = np.random.default_rng(shape)
+    A = rng.standard_normal((n_atoms + 6, n_features))
+    twins = A[np.arange(len(A)) // 3] + 1e-8 * A
+    A = {"normal": A, "offset": A + 10, "smooth": A.cumsum(axis=1), "near duplicates": twins}[kind]
+    X, D = A[:6] + rng.standard_normal((6, n_features)), Dictionary(A[6:], float, reused=True).unit
+    k = min(n_features, n_atoms) // 4 + 1
+    gram, codes = D.gram(0, 1), []
+    for kernel, *tables in [
+        (kernels.omp.with_gram, gram, None, k, 0, False),
+        (kernels.omp.with_gram, gram, D.coarse_gram, k, 0, False),
+        (kernels.omp.without_gram, D.singles, None, None, k, 0),
+    ]:
+        codes.append(np.zeros(6 * k, np.int32))
+        assert kernel(X, D.atoms, *tables, np.empty(6 * k), codes[-1], np.empty(6, np.int32))
+    assert_array_equal(codes[1], codes[0])
+    assert_array_equal(codes[2], codes[0])
 
 
 def test_a_signal_within_the_bound_gets_no_atom():

@@ -50,8 +50,9 @@ cdef inline Py_ssize_t signal_work_size(
 cdef inline Py_ssize_t rows_in_step(
     Py_ssize_t n_rows, Py_ssize_t n_atoms, Py_ssize_t n_features, Py_ssize_t limit
 ) noexcept nogil:
-    cdef Py_ssize_t fitting = BLOCK_ENTRIES // signal_work_size(n_atoms, n_features, limit)
-    return min(n_rows, <Py_ssize_t>MOST_ROWS, max(fitting, 32))
+    cdef Py_ssize_t size = signal_work_size(n_atoms, n_features, limit)
+    cdef Py_ssize_t least = min(32, 1 + 32 * <Py_ssize_t>BLOCK_ENTRIES // size)  # mostly untouched
+    return min(n_rows, <Py_ssize_t>MOST_ROWS, max(BLOCK_ENTRIES // size, least))
 
 
 cdef inline Py_ssize_t residual_omp_work_size(
