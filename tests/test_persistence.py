@@ -2,7 +2,6 @@ import io
 import json
 import pickle
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -84,7 +83,7 @@ def test_failed_save_names_the_cause_and_keeps_the_old_file(tmp_path, monkeypatc
     def fill_the_disk(*args, **options):
         raise OSError("no space")
 
-    monkeypatch.setattr(np.lib.format, "write_array", fill_the_disk)
+    monkeypatch.setattr(zipfile.ZipFile, "writestr", fill_the_disk)
     with pytest.raises(OSError, match="no space"):
         adl.save(adl.ADL(init=np.eye(2)), path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
@@ -146,6 +145,8 @@ def rewritten(saved, member, change):
         ("model.json", b"adl-model", b"other", "not an adl model"),
         ("model.json", b'"0.npy"', b'"9.npy"', "damaged"),
         ("0.npy", b"(4, 4), }" + 12 * b" ", b"(4, 4000000000000), }", "damaged"),
+        ("model.json", b'"n_features_in_": 4', b'"n_features_in_": 9', "damaged"),
+        ("0.npy", b"(4, 4)", b"(8, 2)", "damaged"),
         ("0.npy", b"'<f8'", b"'|O' ", "damaged"),
     ],
 )
@@ -162,4 +163,4 @@ def test_foreign_files(tmp_path):
         with pytest.raises(ValueError, match="not an adl model file"):
             adl.load(path)
     with pytest.raises(FileNotFoundError):
-        adl.load(Path(tmp_path, "absent"))
+        adl.load(tmp_path / "absent")

@@ -1,11 +1,13 @@
 """Saving estimators as arrays and JSON in one ZIP file. The format is in docs/model-file.md."""
 
+import hashlib
 import inspect
 import io
 import json
 import math
 import os
 import zipfile
+from collections.abc import Iterable
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -49,18 +51,19 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     if not _is_ours(type(model)):
         raise ValueError(f"model must be an estimator of adl, not {type(model).__name__}.")
     packer = _Packer()
+    packed = packer.pack(model, type(model).__name__)
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
         "written_by": f"adl-learn {version('adl-learn')}",
-        "model": packer.pack(model, type(model).__name__),
+        "sha256": _digest(packed, packer.members.values()),
+        "model": packed,
     }
+    members = {_MANIFEST: json.dumps(manifest, allow_nan=False).encode()} | packer.members
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        # A bare ZipInfo has a fixed date, so equal models give equal files.
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, allow_nan=False))
-        for name, array in packer.arrays.items():
-            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, version=(2, 0), allow_pickle=False)
+        for name, content in members.items():
+            # A bare ZipInfo has a fixed date, so equal models give equal files.
+            archive.writestr(zipfile.ZipInfo(name), content)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -77,9 +80,9 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is not a model, is damaged or truncated, or comes from a newer release.
     """
-    content = Path(path).read_bytes() if _starts_like_a_model(path) else None
-    if content is None:
+    if not _starts_like_a_model(path):
         raise ValueError(f"{path} is not an adl model file.")
+    content = Path(path).read_bytes()
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             manifest = json.loads(_read_member(archive, _MANIFEST))
@@ -99,6 +102,14 @@ def _starts_like_a_model(path: str | os.PathLike[str]) -> bool:
     with open(os.fspath(path), "rb") as file:
         head = file.read(30 + len(_MANIFEST))
     return head.startswith(b"PK\3\4") and _MANIFEST.encode().startswith(head[30:])
+
+
+def _digest(packed: dict, members: Iterable[bytes]) -> str:
+    """ZIP checks each member; this also notices one that was edited or swapped."""
+    digest = hashlib.sha256(json.dumps(packed).encode())
+    for content in members:
+        digest.update(content)
+    return digest.hexdigest()
 
 
 def _is_ours(kind: type) -> bool:
@@ -122,7 +133,7 @@ class _Packer:
     """Turns values into JSON. Whatever JSON lacks becomes ``{kind: content}``."""
 
     def __init__(self) -> None:
-        self.arrays: dict[str, np.ndarray] = {}
+        self.members: dict[str, bytes] = {}
 
     def pack(self, value: Any, where: str) -> Any:
         if isinstance(value, np.generic):
@@ -158,8 +169,9 @@ class _Packer:
     def _pack_array(self, array: np.ndarray, where: str) -> dict:
         if array.dtype.hasobject:
             return {"objects": [array.shape, self.pack(array.ravel().tolist(), where)]}
-        name = f"{len(self.arrays)}.npy"
-        self.arrays[name] = array
+        name, stream = f"{len(self.members)}.npy", io.BytesIO()
+        np.lib.format.write_array(stream, array, version=(2, 0), allow_pickle=False)
+        self.members[name] = stream.getvalue()
         return {"array": name}
 
     def _pack_estimator(self, model: BaseEstimator, where: str) -> dict:
@@ -181,7 +193,11 @@ def _unpack_model(manifest: dict, archive: zipfile.ZipFile) -> BaseEstimator:
         raise _NewerModel(
             f"it has format version {manifest['version']}, and this one reads {FORMAT_VERSION}"
         )
-    return _unpack_estimator(manifest["model"]["estimator"], archive)
+    model = _unpack_estimator(manifest["model"]["estimator"], archive)
+    members = (_read_member(archive, name) for name in archive.namelist()[1:])
+    if _digest(manifest["model"], members) != manifest["sha256"]:
+        raise ValueError("its parts do not belong together")
+    return model
 
 
 def _unpack(packed: Any, archive: zipfile.ZipFile) -> Any:

@@ -4,7 +4,7 @@ import shlex
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from sklearn.datasets import load_digits
 
@@ -59,6 +59,17 @@ def test_arrays_give_what_the_library_gives(run):
     assert "of 30" in run("predict m.adl digits.npz --split train").err
     run("encode m.adl digits.npz -o codes.npz")
     assert_array_equal(np.load("codes.npz")["codes"], model.coder_.transform(images))
+
+
+@pytest.mark.parametrize("white", [1, 255, 65535])
+def test_image_files_take_the_unit_of_the_training_arrays(white, run):
+    images = np.load("bare.npy")
+    np.save("scaled.npy", images * (white / 255))
+    Image.fromarray(images[0]).save("first.png")
+    run("train scaled.npy -o m.adl --estimator ADL --set max_iter=1")
+    run("encode m.adl scaled.npy -o all.npy")
+    run("encode m.adl first.png -o first.npy")
+    assert_allclose(np.load("first.npy")[0], np.load("all.npy")[0], atol=1e-4 * white)
 
 
 def test_coders_need_no_labels(run):

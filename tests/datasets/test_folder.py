@@ -58,6 +58,13 @@ def test_marks_on_a_transparent_ground_stay_visible(ink, expected, tmp_path):
     assert_allclose(load_folder(tmp_path).images[0], expected, atol=1e-3)
 
 
+def test_train_and_test_folders_are_not_classes(tmp_path):
+    for name in ("train/cat/a.png", "train/dog/a.png", "Test/cat/a.png"):
+        put(tmp_path / name, RAMP)
+    with pytest.raises(ValueError, match="not classes"):
+        load_folder(tmp_path)
+
+
 def test_faults_are_named(tmp_path):
     with pytest.raises(ValueError, match="holds no images"):
         load_folder(tmp_path)

@@ -32,7 +32,8 @@ from adl.analysis.learner import ADL
 from adl.analysis.pooling import coarsen, grid_shape, pyramid, windows, write_roots
 
 MAX_PATCH_SIZE = 32
-_SAMPLED_IMAGES = 1000
+_SAMPLED_IMAGES = 50, 1000  # least and most; between them, as many as hold this many pixels
+_SAMPLED_PIXELS = 10**7
 _CONTRAST_FLOOR = 0.02  # of the mean variance of a patch; keeps noise in flat patches small
 _WHITENING_FLOOR = 0.2  # of the mean eigenvalue
 _SHADOW_FLOOR = 0.05  # of an image's mean, added before the logarithm
@@ -223,7 +224,8 @@ class PatchADL(ImageEstimator, Transformer):
     def _sample_patches(
         self, images: np.ndarray, view: View, rng: np.random.Generator
     ) -> np.ndarray:
-        chosen = np.sort(rng.permutation(len(images))[:_SAMPLED_IMAGES])
+        count = np.clip(_SAMPLED_PIXELS // images[0].size, *_SAMPLED_IMAGES)
+        chosen = np.sort(rng.permutation(len(images))[:count])
         owners = np.arange(self.n_patches) * len(chosen) // self.n_patches
         reach = np.arange(view.side) - view.side // 2
         down, across = (

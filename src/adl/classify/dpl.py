@@ -10,7 +10,7 @@ from adl._base import Classifier
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each, map_tasks, row_chunks
 from adl._histories import sum_histories
-from adl._linalg import matmul, row_norms, unit_rows
+from adl._linalg import row_norms, unit_rows
 from adl._normal_equations import lower_gram, ridge_factor, solve
 from adl._progress import progress_bar
 from adl._validation import (
@@ -144,9 +144,14 @@ class DPLClassifier(Classifier):
             return spans
         wide = len(rows) < rows.shape[1]
         gram = self.cross_weight * lower_gram(rows.T if wide else rows, self.n_jobs)
-        inverse = solve(ridge_factor(gram, self.ridge, self.n_jobs), np.eye(len(gram)))
-        product = matmul(inverse, rows, self.n_jobs) if wide else matmul(rows, inverse, self.n_jobs)
-        return np.split(product, np.cumsum([len(span) for span in spans])[:-1])
+        factor = ridge_factor(gram, self.ridge, self.n_jobs)
+        vectors = rows.T if wide else rows
+
+        def replace(chunk: slice) -> None:
+            vectors[chunk] = solve(factor, vectors[chunk].T).T
+
+        for_each(replace, row_chunks(len(vectors), factor.size), self.n_jobs)
+        return np.split(rows, np.cumsum([len(span) for span in spans])[:-1])
 
     def _learn_pair(
         self, span: np.ndarray, whitened: np.ndarray, n_atoms: int, seed: int

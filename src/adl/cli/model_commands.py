@@ -39,6 +39,7 @@ def train(arguments: Namespace) -> None:
         model.fit(X if _takes_images(model) else X.reshape(len(X), -1), labels)
         if X.ndim > 2:  # tells predict how to read image files
             model.image_shape_ = np.atleast_3d(X[0]).shape
+            model.white_ = _white(X.max()) if is_array_file(data) else 255
         if "n_jobs" in model.get_params():
             model.set_params(n_jobs=None, verbose=False)
         adl.save(model, draft)
@@ -135,8 +136,7 @@ def _new_samples(model: Any, arguments: Namespace) -> Samples:
         if shape is None:
             raise ValueError(f"{arguments.model} was not trained on images; give it an .npz file")
         X, labels, names = read_files(inputs, shape, **_running(arguments))
-        if getattr(model, "pixel_unit_", 255) <= 1:  # it was trained with white at 1
-            X /= 255
+        X *= getattr(model, "white_", _white(getattr(model, "pixel_unit_", 255))) / 255
     elif len(inputs) == 1:
         X, labels, names = read_arrays(inputs[0], arguments.split)
     else:
@@ -144,6 +144,11 @@ def _new_samples(model: Any, arguments: Namespace) -> Samples:
     if not _takes_images(model):
         return Samples(X.reshape(len(X), -1), labels, names)
     return Samples(_as_images(X, shape) if X.ndim == 2 else X, labels, names)
+
+
+def _white(brightest: float) -> int:
+    """The customary value of white in arrays whose largest value is this."""
+    return 1 if brightest < 2 else 255 if brightest < 256 else 65535
 
 
 def _running(arguments: Namespace) -> dict[str, Any]:

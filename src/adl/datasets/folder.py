@@ -21,6 +21,7 @@ _IMAGE_SUFFIXES = {
     *(".jxl", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"),
 }
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
+_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
 _USUAL_PIXELS = 128 * 128
 _SIZE_SAMPLES = 25
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
@@ -77,6 +78,12 @@ def load_folder(
         raise ValueError(
             f"{paths[labels.index(None)]} has no class: put each image in a sub-folder of {path} "
             "named for its class."
+        )
+    nested = all(len(file.relative_to(path).parts) > 2 for file in paths)
+    if nested and {str(label).lower() for label in labels} <= _SPLIT_NAMES:
+        raise ValueError(
+            f"The sub-folders of {path} are parts of a data set, not classes; "
+            f"pass one of them, such as {Path(path, str(labels[-1]))}."
         )
     return Folder(read_images(paths, image_shape, n_jobs, verbose), np.array(labels), paths)
 
