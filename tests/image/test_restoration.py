@@ -101,6 +101,10 @@ def test_one_hot_pixel_does_not_spoil_the_rest():
     expected = psnr(denoise(noisy, 25)[:50], GREY[:50])
     noisy[-1, -1] = 1e9
     assert psnr(denoise(noisy, 25)[:50], GREY[:50]) > expected - 0.3
+    missing, image = damage("scattered"), GREY.copy()
+    missing[-1, -1], image[-1, -1] = False, 1e6
+    expected = psnr(inpaint(GREY, missing)[:50], GREY[:50])
+    assert psnr(inpaint(image, missing)[:50], GREY[:50]) > expected - 1
 
 
 def test_no_noise_changes_nothing():
@@ -129,6 +133,11 @@ def test_a_dictionary_from_another_image(learner, method):
     assert psnr(result, GREY) > 27
     assert abs(result - denoise(noisy, 25, method=method)).max() > 1
     assert psnr(inpaint(GREY, missing, dictionary=model), GREY) > 29
+
+
+def test_an_ill_conditioned_analysis_dictionary_stays_stable(rng):
+    atoms = rng.standard_normal((63, 64)).cumsum(axis=1)
+    assert psnr(denoise(with_noise(GREY, 25), 25, dictionary=atoms), GREY) > 26
 
 
 def test_sensing_applies_its_matrix_to_each_block():

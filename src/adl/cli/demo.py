@@ -9,7 +9,7 @@ from pathlib import Path
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
     """Add ``demo``."""
     summary = "learn a dictionary on bundled digits, classify them and draw the atoms"
-    parser = subparsers.add_parser("demo", help=summary, description=summary)
+    parser = subparsers.add_parser("demo", help=summary, description=summary.capitalize())
     parser.add_argument(
         "-o",
         "--output",

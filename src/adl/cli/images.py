@@ -13,7 +13,7 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
     """Add ``inpaint`` and ``denoise``."""
 
     def add(name: str, summary: str) -> argparse.ArgumentParser:
-        parser = subparsers.add_parser(name, help=summary, description=summary)
+        parser = subparsers.add_parser(name, help=summary, description=summary.capitalize())
         parser.add_argument("image", type=Path, help="a PNG, JPEG, TIFF or BMP file")
         parser.add_argument(
             "-o",
@@ -29,7 +29,7 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
             default="adl",
             help="the model to learn from the picture (default: %(default)s)",
         )
-        parser.add_argument("--jobs", type=int, metavar="N", help="threads (default: all cores)")
+        parser.add_argument("--jobs", type=int, help="threads (default: all usable cores)")
         parser.add_argument("-q", "--quiet", action="store_true", help="show no progress bar")
         return parser
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from adl._progress import progress_bar
 from adl.image.analysis_filter import AnalysisFilter
+from adl.image.grid import sample_patches
 from adl.image.settings import Settings
 from adl.image.synthesis_filter import SynthesisFilter
 
@@ -16,12 +17,15 @@ _MOMENTUM = 0.6  # on what is unknown
 _FEEDBACK = 1.8  # times the filter's error on what is known
 _ROUNDS_A_MODEL = 2
 _LAST_LEVEL = 0.18
+_STEP_SAMPLES = 2**17
 
 
 def _levels(plane: np.ndarray, difficulty: float) -> list[float]:
     """Thresholds, in units of the root mean square step between neighbours."""
-    steps = sum(np.square(np.diff(plane, axis=axis)).sum(dtype=float) for axis in (0, 1))
-    detail = max((steps / (2 * plane.size)) ** 0.5, 1e-9)
+    pairs = sample_patches(plane, (min(2, len(plane)), min(2, plane.shape[1])), _STEP_SAMPLES)
+    steps = np.abs(pairs[:, 1:3] - pairs[:, :1]).astype(float)
+    steps = steps.clip(max=10 * np.quantile(steps, 0.98) or None)  # tames hot pixels
+    detail = max(np.mean(steps**2) ** 0.5, 1e-12)
     n_rounds = _ROUNDS_A_MODEL * round((10 + 30 * difficulty**2) / _ROUNDS_A_MODEL)
     return (detail * np.geomspace(2 + 10 * difficulty**3, _LAST_LEVEL, n_rounds)).tolist()
 

@@ -4,6 +4,7 @@ import numpy as np
 import scipy.ndimage
 
 from adl._core import kernels
+from adl._core.threads import for_each
 
 _MOST_SWEEPS = 400  # coarser grids are cheaper, and get more sweeps up to this
 
@@ -34,5 +35,6 @@ def fill_smoothly(plane: np.ndarray, missing: np.ndarray, sweeps: int) -> None:
     guess = _double_rows(_double_rows(coarse.T).T)
     np.copyto(plane, guess[: plane.shape[0], : plane.shape[1]], where=missing)
     laplacian = scipy.ndimage.laplace(plane)
-    for _ in range(sweeps):
-        kernels.smooth_fill.relax(plane, missing.view(np.uint8), laplacian)
+    relax, flags = kernels.smooth_fill.relax, missing.view(np.uint8)
+    # Through the driver, so that Ctrl-C reaches a worker between sweeps.
+    for_each(lambda _: relax(plane, flags, laplacian), range(sweeps), n_jobs=1)

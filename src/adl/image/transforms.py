@@ -22,7 +22,11 @@ def cosine_basis(patch_shape: tuple[int, int]) -> np.ndarray:
 
 
 def complete(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The atoms without their means and completed to span all patches, and their inverse."""
+    """The atoms without their means and completed to span all patches, and their inverse.
+
+    They are moved to the nearest tight frame: an ill-conditioned inverse would amplify what
+    shrinkage changes.
+    """
     n_pixels = atoms.shape[1]
     constant = np.full((1, n_pixels), n_pixels**-0.5)
     atoms = unit_rows(atoms)
@@ -30,8 +34,9 @@ def complete(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     atoms = unit_rows(atoms[np.linalg.norm(atoms, axis=1) > _WEAKEST_DIRECTION])
     spanned = np.vstack([constant, atoms])
     rest = scipy.linalg.null_space(spanned.T @ spanned, _WEAKEST_DIRECTION**2).T
-    analysis = np.vstack([spanned, rest])
-    synthesis = np.linalg.solve(analysis.T @ analysis, analysis.T).T
+    tight = scipy.linalg.polar(np.vstack([spanned, rest]))[0]
+    lengths = np.linalg.norm(tight, axis=1, keepdims=True)
+    analysis, synthesis = tight / lengths, tight * lengths
     return np.array([analysis], np.float32), np.array([synthesis], np.float32)
 
 
@@ -67,9 +72,8 @@ def learn_transforms(
 
     def learn(task: tuple[int, ...]) -> None:
         region, label = task
-        members = bounds[region] + np.flatnonzero(
-            labels[bounds[region] : bounds[region + 1]] == label
-        )
+        start, stop = bounds[region : region + 2]
+        members = start + np.flatnonzero(labels[start:stop] == label)
         members = members[spread(len(members), _MOST_SAMPLES // corners.shape[1])]
         samples = kernels.group_filter.read(plane, corners[members], *patch_shape)
         rotation = _learn_rotation(samples @ cosines[1:].T, threshold)
