@@ -14,15 +14,14 @@ from adl._starting_atoms import random_atoms
 from adl._validation import check_integer, check_memory, check_number
 from adl.classify.synthesis_base import Classes
 
-_ATOMS_PER_CLASS = 60
 _SHARED_ATOMS = 500
 _USUAL_ATOMS = 2000  # of all classes together
 _SPARSE_COST = 10  # of a sparse multiply-add, in those of GEMM
 
 
-def class_sizes(data: Classes, n_components: int | None) -> np.ndarray:
+def class_sizes(data: Classes, n_components: int | None, usual: int) -> np.ndarray:
     """That many atoms for each class, or one for each of its samples if they are fewer."""
-    most = min(_ATOMS_PER_CLASS, max(10, _USUAL_ATOMS // len(data.rows)))
+    most = min(usual, max(10, _USUAL_ATOMS // len(data.rows)))
     if n_components is not None:
         most = check_integer(n_components, "n_components")
     return np.minimum(np.bincount(data.labels), min(most, len(data.X)))

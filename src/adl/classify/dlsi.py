@@ -90,7 +90,7 @@ class DLSIClassifier(SynthesisClassifier):
     Parameters
     ----------
     n_components : int, optional
-        Atoms for each class, at most one for each of its samples. By default 60, falling
+        Atoms for each class, at most one for each of its samples. By default 100, falling
         to 10 as the classes grow to 200.
     alpha, incoherence_weight : float
         Half the paper's lambda, and its eta.
@@ -144,7 +144,7 @@ class DLSIClassifier(SynthesisClassifier):
     def _learn(self, data: Classes) -> None:
         alpha = check_alpha(self.alpha)
         weight = check_number(self.incoherence_weight, "incoherence_weight")
-        sizes = class_sizes(data, self.n_components)
+        sizes = class_sizes(data, self.n_components, usual=100)
         check_room(sizes.max())
         atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
         problem = IncoherenceProblem(data, atoms, owners, alpha, weight, self.n_jobs)

@@ -167,7 +167,7 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         check_alpha(self.transform_alpha, "transform_alpha")
         check_number(self.mean_weight, "mean_weight")
         fisher_weight = check_number(self.fisher_weight, "fisher_weight")
-        sizes = class_sizes(data, self.n_components)
+        sizes = class_sizes(data, self.n_components, usual=60)
         check_room(sizes.sum())
         atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
         problem = FisherProblem(data, atoms, owners, alpha, fisher_weight, self.n_jobs)
