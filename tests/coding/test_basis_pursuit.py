@@ -9,7 +9,7 @@ import adl
 from tests.reference.planted import planted
 from tests.reference.pursuits import lasso_violation
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("error")]
 problems = {
     "shape": st.tuples(st.integers(1, 30), st.integers(1, 90)),
     "kind": st.sampled_from(["normal", "ties", "coherent", "smooth"]),

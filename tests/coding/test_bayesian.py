@@ -11,6 +11,8 @@ from adl.coding.bayesian import activity_threshold
 from tests.reference import pursuits
 from tests.reference.planted import planted
 
+pytestmark = pytest.mark.native
+
 
 @pytest.mark.parametrize("model", [(0.9, 1, 0.01), (0.5, 4, 3), (0.999, 1e-8, 1e-7)])
 def test_threshold_is_where_the_posteriors_meet(model):

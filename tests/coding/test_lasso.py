@@ -11,7 +11,7 @@ from adl.coding.lasso import lasso_from_gram
 from tests.reference.planted import unit_atoms
 from tests.reference.pursuits import lasso_violation
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("error")]
 
 
 def objective(X, D, codes, alpha):

@@ -11,6 +11,8 @@ from adl.coding.dictionary import Dictionary
 from tests.reference import pursuits
 from tests.reference.planted import planted, unit_atoms
 
+pytestmark = pytest.mark.native
+
 
 @pytest.fixture(params=["gram", "residual"])
 def path(request, monkeypatch):

@@ -8,6 +8,8 @@ from adl.metrics import atom_recovery
 from tests.reference.ksvd import sweep
 from tests.reference.planted import planted, unit_atoms
 
+pytestmark = pytest.mark.native
+
 
 @pytest.mark.parametrize("masked", [False, True])
 def test_one_pass_agrees_with_twin(rng, masked):

@@ -12,6 +12,8 @@ from adl.metrics import atom_recovery, coherence, relative_error
 from tests.reference.ksvd import sweep
 from tests.reference.planted import planted, unit_atoms
 
+pytestmark = pytest.mark.native
+
 
 @pytest.mark.parametrize(("dtype", "atol"), [(np.float32, 1e-4), (np.float64, 1e-8)])
 @pytest.mark.parametrize("kind", ["approximate", "exact", "masked"])

@@ -9,6 +9,8 @@ from adl.metrics import atom_recovery
 from tests.reference.ksvd import sweep
 from tests.reference.planted import planted, unit_atoms
 
+pytestmark = pytest.mark.native
+
 
 def test_earlier_batches_hold_the_atoms_back(rng):
     X, start = planted(rng, 505, 12, 15, 2, snr_db=20)[0], unit_atoms(rng, 15, 12)

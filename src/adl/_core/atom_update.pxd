@@ -10,7 +10,7 @@ from adl._core.dictionary cimport length, observe
 from adl._core.vector cimport epsilon, largest, prefetch, real
 
 cdef enum:
-    ROWS_AHEAD = 6
+    ROWS_AHEAD = 12
 
 cdef cppclass Users[T]:  # the samples that use one atom
     T* residuals

@@ -16,6 +16,18 @@ from adl._core.vector cimport largest, real
 
 import numpy as np
 
+from adl._core.threads import for_each
+
+
+cdef int allow_interrupt(double* work, Py_ssize_t size, Py_ssize_t n_atoms) except -1 nogil:
+    """How long a chunk takes is not known beforehand, so let Ctrl-C in now and then."""
+    work[0] += <double>size * size * n_atoms
+    if work[0] > 1e8:
+        work[0] = 0
+        with gil:
+            for_each(id, [None], 1)
+    return 0
+
 
 def penalised(
     const real[:, ::1] X, const real[:, ::1] atoms, const real[:, ::1] gram,
@@ -34,6 +46,7 @@ def penalised(
     )
     cdef real* block = place_lasso(&p, &D, limit, positive, aligned(&work[0]))
     cdef real* initial = block
+    cdef double spent = 0
     memset(block, 0, D.stride * sizeof(real))
     with nogil:
         for i in range(n):
@@ -47,6 +60,7 @@ def penalised(
                 unfinished = -1
                 break
             total += counts[i]
+            allow_interrupt(&spent, counts[i], n_atoms)
     return unfinished
 
 

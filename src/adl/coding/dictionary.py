@@ -1,6 +1,6 @@
 """A synthesis dictionary, with what the pursuits derive from it computed once."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core import kernels
-from adl._core.threads import for_each
+from adl._core.threads import for_each, interruptible
 from adl._validation import as_rows, check_finite, check_same_features, read_rows, working_dtype
 
 _GRAM_BYTES = 2**31  # a larger Gram matrix is never formed
@@ -90,7 +90,9 @@ class Dictionary:
 
         U has orthonormal columns, so its Gram matrix loses little to rounding.
         """
-        left, singular, right = np.linalg.svd(self.atoms, full_matrices=False)
+        left, singular, right = interruptible(
+            partial(np.linalg.svd, full_matrices=False), self.atoms
+        )
         noise = self.precision * lengths(singular[None])[0]
         rank = int((singular > 4 * noise).sum())
         if rank == 0:
