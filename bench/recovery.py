@@ -10,7 +10,7 @@ from tests.reference.planted import planted
 PROBLEMS = [(1500, 20, 50, 3), (1500, 20, 50, 5), (3000, 48, 96, 10)]
 RUNS = [(adl.KSVD, 25), (adl.KSVD, 50), (adl.BayesianKSVD, 20), (adl.BayesianKSVD, 25)]
 SETTINGS = [{}, {"momentum": 0, "replace_atoms": False}]
-SEEDS = range(10, 20)
+SEEDS = range(20, 30)
 
 
 def trial(problem, learner, n_passes, options, seed):

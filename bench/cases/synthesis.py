@@ -68,10 +68,20 @@ def bounded_omp(dtype):
 def masked_omp(dtype):
     X, D = barbara()[:10_000].astype(dtype), patch_atoms().astype(dtype)
     mask = np.random.default_rng(0).random(X.shape) < 0.5
+
+    def residual(codes):
+        return np.sqrt(np.mean((X - codes @ D)[mask] ** 2))
+
+    def peer():
+        """In float32 some processes code only part of the signals, so float64 is the judge."""
+        run = partial(time_spams, "ompMask", threads=thread_count(None), L=8)
+        expected = residual(run(X.astype(float), D.astype(float), mask, repeats=1)[1])
+        return run(X, D, mask, valid=lambda codes: residual(codes) < 1.05 * expected)
+
     return Trial(
         ours=lambda: adl.omp(X, D, n_nonzero_coefs=8, mask=mask),
-        peers={"spams.ompMask": spams("ompMask", X, D, mask, L=8)},
-        quality=lambda codes: np.sqrt(np.mean((X - codes @ D)[mask] ** 2)),
+        peers={"spams.ompMask": SelfTimed(peer)},
+        quality=residual,
         quality_name="observed residual",
     )
 

@@ -6,7 +6,7 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from adl._core.blas cimport axpy, dot
-from adl._core.dictionary cimport length, observe
+from adl._core.dictionary cimport aligned, length, observe
 from adl._core.vector cimport epsilon, largest, prefetch, real
 
 cdef enum:
@@ -22,18 +22,20 @@ cdef cppclass Users[T]:  # the samples that use one atom
 
 
 cdef inline Py_ssize_t atom_update_work_size(Py_ssize_t n_features) noexcept nogil:
-    return 4 * n_features
+    return 4 * n_features + 16
 
 
-cdef inline real* residual_of(Users[real]* users, Py_ssize_t i) noexcept nogil:
+cdef inline real* residual_of(Users[real]* users, Py_ssize_t i, Py_ssize_t soon) noexcept nogil:
     cdef Py_ssize_t d = users.n_features
-    if i + ROWS_AHEAD < users.count:
-        prefetch(users.residuals + users.rows[i + ROWS_AHEAD] * d, min(d, 128) * sizeof(real))
+    if 0 <= soon < users.count:
+        prefetch(users.residuals + users.rows[soon] * d, min(d, 128) * sizeof(real))
     return users.residuals + users.rows[i] * d
 
 
 cdef inline real tested(real projection, real squared_length, real threshold) noexcept nogil:
     """The least-squares coefficient (eq. 13), or zero if it fails the hypothesis test."""
+    if squared_length == 1:
+        return projection if abs(projection) > threshold else 0
     if squared_length > epsilon(&threshold) and abs(projection) > threshold * sqrt(squared_length):
         return projection / squared_length
     return 0
@@ -54,7 +56,7 @@ cdef inline bint improve(
     cdef real unit = min(1 / size, largest(atom))  # keeps the sums near one at any scale
     memset(total, 0, 2 * d * sizeof(real))
     for i in range(users.count):
-        row = residual_of[real](users, i)
+        row = residual_of[real](users, i, i + ROWS_AHEAD)
         if users.mask:
             observed = users.mask + users.rows[i] * d
             observe(<const real*>atom, observed, d, seen)
@@ -92,8 +94,8 @@ cdef inline void refit(
     cdef const real* seen = <const real*>work + d if users.mask else atom
     cdef real* row
     cdef real before, after, squared_length = 1, overlap = dot(old, atom, d)
-    for i in range(users.count):
-        row, before = residual_of[real](users, i), users.coefs[i]
+    for i in range(users.count - 1, -1, -1):  # the last rows are still in the cache
+        row, before = residual_of[real](users, i, i - ROWS_AHEAD), users.coefs[i]
         if users.mask:
             observe(old, users.mask + users.rows[i] * d, d, work)
             observe(atom, users.mask + users.rows[i] * d, d, work + d)
@@ -121,6 +123,7 @@ cdef inline void update_atom(
     cdef Py_ssize_t _
     users.residuals, users.mask, users.rows, users.coefs = residuals, mask, rows, coefs
     users.count, users.n_features, users.threshold = count, n_features, threshold
+    work = aligned(work)
     memcpy(work, atom, n_features * sizeof(real))
     for _ in range(steps):
         if not improve(&users, <const real*>work, atom, inertia, work + n_features):

@@ -22,12 +22,16 @@ def lengths(rows: np.ndarray) -> np.ndarray:
     return out
 
 
-def empty_gram(n_atoms: int, dtype: DTypeLike) -> np.ndarray:
-    """Room for a Gram matrix in the kernels' layout: padded rows that start on cache lines."""
-    stride = kernels.atoms.strides(n_atoms)[dtype == np.int16]
-    room = np.empty(n_atoms * stride + 32, dtype)
+def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray:
+    """A matrix that starts on a cache line."""
+    room = np.empty(n_rows * n_columns + 32, dtype)
     start = -room.ctypes.data % 64 // room.itemsize
-    return room[start : start + n_atoms * stride].reshape(n_atoms, stride)
+    return room[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
+
+
+def empty_gram(n_atoms: int, dtype: DTypeLike) -> np.ndarray:
+    """Room for a Gram matrix, or its 16-bit copy, with rows padded as the kernels need them."""
+    return aligned_empty(n_atoms, kernels.atoms.strides(n_atoms)[dtype == np.int16], dtype)
 
 
 class Dictionary:

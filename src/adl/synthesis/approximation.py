@@ -6,7 +6,7 @@ from adl._core import kernels
 from adl._core.threads import for_each, row_chunks
 from adl._validation import check_memory, read_rows
 from adl.coding.collect import ChunkCoder, collect_codes
-from adl.coding.dictionary import lengths
+from adl.coding.dictionary import aligned_empty, lengths
 
 _ENTRIES_AT_ONCE = 2**24  # residual entries updated between chances for Ctrl-C
 
@@ -23,7 +23,7 @@ class Approximation:
         self.X, self.n_jobs = X, n_jobs
         self.mask = None if mask is None else np.ascontiguousarray(mask, np.uint8)
         self.n_observed = X.size if mask is None else np.count_nonzero(mask)
-        self.residuals = np.empty(X.shape, dtype)
+        self.residuals = aligned_empty(len(X), X.shape[1], dtype)
         self.errors = np.empty(len(X))  # the residuals' norms
 
     def code(self, coder: ChunkCoder, atoms: np.ndarray) -> None:

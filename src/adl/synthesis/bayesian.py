@@ -90,8 +90,8 @@ class BayesianKSVD(BatchLearner):
         # Each atom's squared overlaps with the others, by the cheaper order of products.
         overlaps = np.vecdot(np.linalg.multi_dot([atoms, atoms.T, atoms]), atoms).clip(1) - 1
         uncertainty = _FIRST_UNCERTAINTY * decay ** len(history)
-        # Coherent atoms' errors largely cancel, so they count for no more than random atoms' do.
-        uncertainty /= max(1, overlaps.mean() * atoms.shape[1] / len(atoms))
+        # Coherent atoms' errors largely cancel, so they count for at most twice random atoms'.
+        uncertainty /= max(1, overlaps.mean() * atoms.shape[1] / (2 * len(atoms)))
         self.error_variances_ = self.noise_variance_ * (1 + uncertainty * overlaps.astype(float))
         self.thresholds_ = activity_threshold(self.p_, self.signal_variance_, self.error_variances_)
         self.threshold_history_ = np.append(history, self.thresholds_.mean())
