@@ -41,10 +41,12 @@ SETS = {
     "fashion": (fashion_mnist, (28, 28)),
 }
 MODELS = {
-    "pixels-ridge": lambda shape: RidgeClassifierCV(np.logspace(-2, 8, 21)),
-    "pixels-svc": lambda shape: SVC(),
-    "unlearned": lambda shape: adl.ImageClassifier(max_iter=0, image_shape=shape, random_state=0),
-    "learned": lambda shape: adl.ImageClassifier(image_shape=shape, random_state=0),
+    "pixels-ridge": lambda shape, seed: RidgeClassifierCV(np.logspace(-2, 8, 21)),
+    "pixels-svc": lambda shape, seed: SVC(),
+    "unlearned": lambda shape, seed: adl.ImageClassifier(
+        max_iter=0, image_shape=shape, random_state=seed
+    ),
+    "learned": lambda shape, seed: adl.ImageClassifier(image_shape=shape, random_state=seed),
 }
 
 
@@ -61,6 +63,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", metavar="SET", help=", ".join(SETS))
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name in options.sets or SETS:
         load, shape = SETS[name]
@@ -70,7 +73,9 @@ def main():
             print(f"{name} skipped: {reason}")
             continue
         for kind in options.models:
-            print(f"{name:<9}{kind:<14}{measure(MODELS[kind](shape), data)}", flush=True)
+            print(
+                f"{name:<9}{kind:<14}{measure(MODELS[kind](shape, options.seed), data)}", flush=True
+            )
 
 
 if __name__ == "__main__":

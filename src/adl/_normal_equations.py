@@ -37,10 +37,16 @@ def lower_gram(A: np.ndarray, n_jobs: int | None) -> np.ndarray:
     return gram
 
 
-def ridge_factor(gram: np.ndarray, ridge: float, n_jobs: int | None) -> np.ndarray:
-    """L with ``L @ L.T = gram + ridge I``. The ridge grows if rounding errors outweigh it."""
+def ridge_factor(
+    gram: np.ndarray, ridge: float, n_jobs: int | None, without: np.ndarray | None = None
+) -> np.ndarray:
+    """L with ``L @ L.T = gram + ridge I``, less the Gram matrix of the rows ``without``.
+
+    The ridge grows if rounding errors outweigh it.
+    """
     while True:
-        factor = gram.copy()
+        factor = np.zeros_like(gram) if without is None else lower_gram(without, n_jobs)
+        np.subtract(gram, factor, out=factor)
         factor.flat[:: len(gram) + 1] += ridge
         try:
             _factorise(factor, n_jobs)

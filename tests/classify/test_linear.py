@@ -40,7 +40,8 @@ def test_descent_goes_from_ridge_to_the_squared_hinge_optimum(rng):
     X, y = blobs(300, 6, rng)
     X, Y = X - 5, one_hot(y, 3)
     used = (np.arange(300) < 250)[:, None] * 1.0
-    first, *_, last = (w for w, _ in hinge_descent(X, Y, used, X[:250].T @ X[:250], 4, 1))
+    factor = ridge_factor(X.T @ X, 4, 1, without=X[250:])
+    first, *_, last = (w for w, _ in hinge_descent(X, Y, used, factor, 4, 1))
     assert_allclose(first.T, Ridge(4, fit_intercept=False).fit(X[:250], Y[:250]).coef_)
     errors = (X @ last - Y)[:250]
     gradient = (

@@ -113,22 +113,21 @@ def _fit_primal(
     held = order[: min(len(order) // 5, _MOST_HELD_OUT)]
     targets = targets.repeat(order.shape[1], axis=0)
     gram = lower_gram(features, n_jobs)
-    rest = lower_gram(features[held.ravel()], n_jobs)
-    np.subtract(gram, rest, out=rest)
+    factor = ridge_factor(gram, ridge, n_jobs, without=features[held.ravel()])
     used = np.ones((len(features), 1))
     used[held] = 0
-    trial = hinge_descent(features, targets, used, rest, ridge, n_jobs)
-    del rest
+    trial = hinge_descent(features, targets, used, factor, ridge, n_jobs)
 
     best_loss, best_step, sharpness = np.inf, 0, 1.0
     for step, (_, scores) in enumerate(trial):
-        factor, loss = calibrate(scores[held[:, 0]], targets[held[:, 0]])
+        scale, loss = calibrate(scores[held[:, 0]], targets[held[:, 0]])
         if loss < 0.995 * best_loss:
-            best_loss, best_step, sharpness = loss, step, factor
+            best_loss, best_step, sharpness = loss, step, scale
         if step >= best_step + _PATIENCE:
             break
-    del trial
-    final = hinge_descent(features, targets, np.ones_like(used), gram, ridge, n_jobs)
+    del trial, factor
+    factor = ridge_factor(gram, ridge, n_jobs)
+    final = hinge_descent(features, targets, np.ones_like(used), factor, ridge, n_jobs)
     weights, _ = next(islice(final, best_step, None))
     return sharpness * weights
 
@@ -137,18 +136,16 @@ def hinge_descent(
     features: np.ndarray,
     targets: np.ndarray,
     used: np.ndarray,
-    gram: np.ndarray,
+    factor: np.ndarray,
     ridge: float,
     n_jobs: int | None,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Yield weights and all scores: the ridge solution, then each conjugate-gradient step's.
 
     The loss is ridge regression's over the ``used`` rows, less the errors of scores beyond their
-    target. So the ridge matrix bounds its Hessian, and is the preconditioner. Each class descends
-    on its own.
+    target. So the ridge matrix bounds its Hessian, and that matrix's ``factor`` is the
+    preconditioner. Each class descends on its own.
     """
-    factor = ridge_factor(gram, ridge, n_jobs)
-    del gram
     signs = (2 * targets - 1) * used
 
     def scores_of(weights: np.ndarray) -> np.ndarray:
