@@ -104,3 +104,16 @@ def test_search_sample_is_balanced_and_keeps_classes_whole(rng):
 def test_search_starts_on_its_ladders(size):
     start, choices = ladders(100, *size, 3)
     assert all(getattr(start, name) in ladder for name, ladder in choices.items())
+
+
+def test_yale_faces(yaleb):
+    X, y, new, truth = yaleb
+    model = adl.ImageClassifier(image_shape=(32, 32), random_state=0).fit(X, y)
+    assert model.settings_["intensity"] == "log"
+    assert model.score(new, truth) >= 0.985
+
+
+def test_a_tenth_of_usps_beats_the_papers_figure_for_all_of_it(usps):
+    X, y, new, truth = usps
+    model = adl.ImageClassifier(image_shape=(16, 16), random_state=0).fit(X[:729], y[:729])
+    assert model.score(new, truth) > 0.945
