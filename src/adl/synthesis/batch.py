@@ -69,23 +69,23 @@ class BatchLearner(SynthesisLearner):
 
         Splits and momentum may do harm, so they come after the yield: another pass will follow.
         """
-        momentum = self.momentum
+        daring = 1.0
         fresh = not (self.warm_start and hasattr(self, "components_"))
         earlier, moved, last_cost = atoms.copy(), np.zeros(0, np.intp), (np.inf, np.inf)
         for index in count():
             fit.code(self._coder(fit.X, Dictionary(atoms, atoms.dtype), mask), atoms)
             cost = (0 if self.max_residual is None else fit.codes.nnz, fit.error())
             if cost > last_cost:
-                momentum *= _DAMPING
+                daring *= _DAMPING
             last_cost, start = cost, atoms.copy()
             fit.update_atoms(_STEPS[self.update], self._thresholds(fit, fresh and index == 0))
             renewed = replace_unused(fit, (fit.n_users == 0) & self.replace_atoms)
             yield len(moved) + len(renewed)
             if self.replace_atoms and index + _SETTLING_PASSES < self.max_iter:
-                moved = split_overloaded(fit, fit.atom_energies())
+                moved = split_overloaded(fit, fit.atom_energies(), daring**2)
             else:
                 moved = moved[:0]
             step = _OVERSHOOT * (atoms - start) + (atoms - earlier) * (index > 0)
             step[renewed] = step[moved] = 0
             earlier = atoms
-            atoms = unit_rows(atoms + momentum * step)
+            atoms = unit_rows(atoms + daring * self.momentum * step)

@@ -51,11 +51,12 @@ def _leading_direction(residuals: np.ndarray) -> tuple[np.ndarray, float]:
     return direction, np.mean((residuals @ direction) ** 2) * sizes.max() ** 2
 
 
-def split_overloaded(fit: Approximation, energies: np.ndarray) -> np.ndarray:
+def split_overloaded(fit: Approximation, energies: np.ndarray, daring: float = 1) -> np.ndarray:
     """Give up rarely used and near-duplicate atoms, to split others in two; return those changed.
 
     An atom that stands for two true ones leaves their difference in its users' residuals. An atom
     whose neighbour can take over costs only its energy times their squared sine to give up.
+    ``daring``, from 0 to 1, scales the number of splits.
     """
     atoms = fit.atoms
     neighbours, cosines = nearest_atoms(atoms, n_jobs=fit.n_jobs)
@@ -63,7 +64,10 @@ def split_overloaded(fit: Approximation, energies: np.ndarray) -> np.ndarray:
     spare = [atom for atom in np.argsort(losses, kind="stable") if fit.n_users[atom]][::-1]
     changed: list[int] = []
     settled = set()
-    for atom in np.argsort(-fit.atom_loads(), kind="stable")[: max(1, len(atoms) // 10)]:
+    most = max(1, len(atoms) // 10)
+    for atom in np.argsort(-fit.atom_loads(), kind="stable")[:most]:
+        if len(changed) >= 2 * most * daring:
+            break
         while spare and spare[-1] in settled:
             spare.pop()
         if not spare or atom in settled or atom == spare[-1] or not energies[atom]:
