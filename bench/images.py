@@ -6,7 +6,7 @@ import time
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from skimage.data import astronaut
+from skimage.data import astronaut, coffee
 from skimage.restoration import inpaint_biharmonic
 
 from adl._image_files import Picture, write_picture
@@ -55,7 +55,7 @@ def scale(options):
 
 
 def picture(options):
-    clean = astronaut()[20:244, 112:336]
+    clean = coffee()[60:284, 190:414]
     canvas = Image.new("L", clean.shape[:2])
     text = "\n".join(["Sparse models fill in", "what text has hidden"] * 5)
     ImageDraw.Draw(canvas).text((4, 0), text, 255, ImageFont.load_default(22))

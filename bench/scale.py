@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,25 @@ def dask_workers():
     print(f"Dask, 4,000,000x64: {times[0]:.2f} s on one worker, {times[0] / times[1]:.2f}x on two")
 
 
+def growth():
+    atoms, rng = noise(128, 64), np.random.default_rng(0)
+    once = {"max_iter": 2, "tol": 0, "random_state": 0}
+    jobs = {
+        "analysis_encode": lambda X, y: adl.analysis_encode(X, atoms, n_nonzero_coefs=8),
+        "omp": lambda X, y: adl.omp(X, atoms, n_nonzero_coefs=8),
+        "lasso": lambda X, y: adl.lasso(X, atoms, alpha=14),
+        "ADL": lambda X, y: learner(2).fit(X),
+        "KSVD": lambda X, y: adl.KSVD(128, n_nonzero_coefs=8, **once).fit(X),
+        "MiniBatchKSVD": lambda X, y: adl.MiniBatchKSVD(128, n_nonzero_coefs=8, **once).fit(X),
+        "DPLClassifier": lambda X, y: adl.DPLClassifier().fit(X, y),
+    }
+    sets = [(noise(n, 64), rng.integers(0, 5, n)) for n in (30_000, 300_000)]
+    for name, job in jobs.items():
+        calls = [partial(job, *data) for data in sets]
+        few, many = np.array([(best_time(c, 0.2)[0], peak_megabytes(c)[0]) for c in calls])
+        print("{}, ten times the samples: {:.1f}x time, {:.1f}x memory".format(name, *many / few))
+
+
 def start_up():
     def seconds(code):
         return best_time(lambda: subprocess.check_output([sys.executable, "-c", code]), 3)[0]
@@ -95,7 +115,7 @@ def beyond_int32():
 
 CHECKS = {
     check.__name__: check
-    for check in (encoding_memory, memmap, dask_workers, start_up, beyond_int32)
+    for check in (encoding_memory, memmap, dask_workers, growth, start_up, beyond_int32)
 }
 
 if __name__ == "__main__":
