@@ -8,6 +8,8 @@ from sklearn.datasets import load_digits
 import adl
 from tests.reference import patch as reference
 
+pytestmark = pytest.mark.native
+
 
 def quick(**options):
     return adl.PatchADL(
