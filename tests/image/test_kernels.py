@@ -10,6 +10,8 @@ from adl.image.smooth_fill import fill_smoothly
 from adl.image.transforms import complete, cosine_basis, learn_transforms
 from tests.reference import image as reference
 
+pytestmark = pytest.mark.native
+
 seeds = st.integers(0, 2**32 - 1)
 patch_shapes = st.tuples(st.integers(1, 12), st.integers(1, 12))
 margins = st.tuples(st.integers(0, 45), st.integers(0, 45))

@@ -9,6 +9,8 @@ from adl.image import average_patches, extract_patches, iter_patches
 from tests.contract import layouts
 from tests.reference import image as reference
 
+pytestmark = pytest.mark.native
+
 
 def pairs(low, high):
     return st.tuples(st.integers(low, high), st.integers(low, high))
