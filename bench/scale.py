@@ -86,12 +86,17 @@ def growth():
 
 
 def start_up():
+    """Run this on a wheel: an editable install looks for changed sources at each import."""
+
     def seconds(code):
         return best_time(lambda: subprocess.check_output([sys.executable, "-c", code]), 3)[0]
 
     for ours, needed in [
         ("import adl", "import importlib, typing"),
-        ("from adl.cli import main; main(['--help'])", "import argparse, logging, pathlib, typing"),
+        (
+            "from adl.cli import main; main(['--help'])",
+            "import argparse, logging, pathlib, typing; argparse.ArgumentParser().print_help()",
+        ),
         ("from adl import ADL", "import sklearn.base, scipy.linalg, threadpoolctl, tqdm"),
     ]:
         print(f"{ours}: {seconds(ours) / seconds(needed):.2f}x the time of `{needed}`")

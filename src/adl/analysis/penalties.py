@@ -1,11 +1,11 @@
 """The penalties that keep an analysis dictionary well conditioned, and their default weights."""
 
 import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
-from scipy.special import ndtri
 
 from adl._linalg import matmul
 from adl._normal_equations import lower_gram
@@ -78,7 +78,7 @@ def misfit_per_atom(
         return 1.0
     if threshold.k:  # the share of the energy that lies below the cut
         kept = threshold.k / n_atoms
-        cut = ndtri(1 - kept / 2)
+        cut = NormalDist().inv_cdf(1 - kept / 2)
         share = 1 - kept - cut * math.sqrt(2 / math.pi) * math.exp(-(cut**2) / 2)
     else:  # the loss grows with the scores' variance at this rate
         share = math.erf(threshold.alpha / math.sqrt(2 * energy / (n_samples * n_features)))

@@ -1,7 +1,6 @@
 """``adl train``, ``adl predict`` and ``adl encode``: their arguments."""
 
 import argparse
-import ast
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -68,6 +67,8 @@ def _setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"{text!r} is not NAME=VALUE")
+    import ast  # a tenth of the time of `adl --help`
+
     try:
         return name, ast.literal_eval(value)
     except (ValueError, SyntaxError):
