@@ -147,3 +147,10 @@ def test_units_beyond_the_precision_are_refused(rng, unit, message):
 def test_too_large_a_request_states_its_size():
     with pytest.raises(MemoryError, match="GiB"):
         ADL(10**12).fit(np.eye(4))
+
+
+def test_a_small_fixed_weight_does_not_stall():
+    X = 16 * load_digits().data[:400]  # some pixels are always zero
+    model = ADL(100, logdet_weight=0.1, max_iter=20, random_state=0).fit(X)
+    assert model.n_iter_ == 20
+    assert model.objective_[-1] < model.objective_[0] / 2

@@ -22,6 +22,15 @@ def test_defaults_keep_up_with_svc(name):
     assert ours.score(X_test, y_test) >= svc.score(X_test, y_test) - 0.005
 
 
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_search_works_beyond_single_precision(unit):
+    X, y = datasets.load_wine(return_X_y=True)
+    assert (
+        ADLClassifier(random_state=0).fit(X[::2] * unit, y[::2]).score(X[1::2] * unit, y[1::2])
+        > 0.9
+    )
+
+
 def test_few_atoms_code_the_principal_components():
     X, y = datasets.load_digits(return_X_y=True)
     model = ADLClassifier(20, random_state=0).fit(X[::2], y[::2])

@@ -64,9 +64,13 @@ class Penalty:
                 np.einsum("ij,ij->j", gradient, gradient), min(1, W.shape[1] / len(W))
             )
             gradient *= -weights.logdet
+        # Even while no pair is close, a long step where the data has no energy would crowd them.
+        crowding = np.full_like(curvature, 0.05)
         if weights.coherence and self.excess.data.any():
             gradient += (2 * weights.coherence * self.excess) @ W
-        return gradient, curvature
+            partners = np.diff(self.excess.indptr).astype(W.dtype) - 1
+            crowding += 2 / len(W) * (partners @ np.square(W))
+        return gradient, np.maximum(curvature, weights.coherence * crowding)
 
 
 def misfit_per_atom(

@@ -173,7 +173,7 @@ class ADLClassifier(CodeSVM):
         def views(rows: np.ndarray, n_train: int) -> Iterator[np.ndarray]:
             X = data.X[rows]
             for preparation in preparations(X[:n_train], options, limit, 1):
-                features = preparation.apply(X, 1).astype(np.float32, copy=False)
+                features = preparation.apply(X, 1)
                 W = frame[:, : features.shape[1]] * (n_atoms / features.shape[1]) ** 0.5
                 yield threshold_codes(features, W, threshold, sparse=False, n_jobs=1)
 
