@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import orthogonal_mp
@@ -132,6 +132,10 @@ def test_no_limit_reaches_least_squares(shape, rank, exponents, dtype, selection
     rng = np.random.default_rng(shape)
     basis = np.linalg.qr(rng.standard_normal((n_features, rank)))[0].T
     D = rng.integers(-2, 3, (n_atoms, len(basis))) @ basis
+    # A Gram matrix resolves only directions stronger than the root of the precision.
+    singular = np.linalg.svd(D, compute_uv=False)
+    weak = singular / max(singular[0], 1)
+    assume(not ((weak > 1e-10) & (weak < 20 * np.finfo(dtype).eps ** 0.5)).any())
     X = rng.integers(-2, 3, (n_samples, n_features)).astype(float)
     mask = np.ones(X.shape, bool) if masked else None
     unit, atom_unit = 10.0 ** np.array(exponents)
