@@ -13,10 +13,6 @@ def matmul(A: np.ndarray, B: np.ndarray, n_jobs: int | None) -> np.ndarray:
     return out
 
 
-def row_dots(A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    return np.vecdot(A, B)
-
-
 def row_norms(A: np.ndarray) -> np.ndarray:
     """Lengths of the rows, in float64, so that float32 rows of any scale are safe."""
     return np.sqrt(np.einsum("ij,ij->i", A, A, dtype=np.float64))

@@ -10,13 +10,14 @@ import joblib
 import scipy.linalg  # noqa: F401  (loads both BLAS libraries before they are listed)
 from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
+_BLAS = ThreadpoolController().select(user_api="blas").lib_controllers
 
-@cache
+
 def _blas_libraries(per_thread: bool) -> list[LibController]:
     """The libraries whose limit belongs to each thread, or else to the whole process."""
     return [
         blas
-        for blas in ThreadpoolController().select(user_api="blas").lib_controllers
+        for blas in _BLAS
         if per_thread
         == (blas.internal_api == "mkl" or blas.info().get("threading_layer") == "openmp")
     ]

@@ -134,7 +134,8 @@ class KernelADL(Transformer):
         features = matmul(kernel, normalization.T, self.n_jobs)
         del kernel
 
-        shared = {k: v for k, v in self.get_params().items() if k in ADL().get_params()}
+        accepted = ADL().get_params()
+        shared = {k: v for k, v in self.get_params().items() if k in accepted}
         learner = ADL(**shared).set_params(random_state=rng, sparse_output=False)
         learner.fit(features.astype(working_dtype(X), copy=False))
         self.components_ = learner.components_ @ normalization

@@ -242,15 +242,11 @@ class ADL(Transformer):
         )
         init = self.init if isinstance(self.init, str) and not resume else None
         if init == "random":  # a tight frame: dense codes are slow to mend a poor condition
-            W = (
-                matmul(
-                    orthonormalised(matmul(W, spectrum.axes, self.n_jobs)),
-                    spectrum.axes.T,
-                    self.n_jobs,
-                )
-                if n_axes < W.shape[1]
-                else orthonormalised(W)
-            )
+            if n_axes < W.shape[1]:
+                within = orthonormalised(matmul(W, spectrum.axes, self.n_jobs))
+                W = matmul(within, spectrum.axes.T, self.n_jobs)
+            else:
+                W = orthonormalised(W)
         if init == "pca":
             # Axes that the data leaves open, and signs, would otherwise be set by rounding.
             strong = spectrum.energies[:n_atoms] > 1e3 * np.finfo(dtype).eps * spectrum.energies[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adl._linalg import matmul, row_dots, unit_rows
+from adl._linalg import matmul, unit_rows
 from adl.analysis.penalties import Penalty, Weights
 from adl.analysis.statistics import Spectrum
 
@@ -11,11 +11,11 @@ _BACKTRACKS = 12
 
 
 def _inner(A: np.ndarray, B: np.ndarray) -> float:
-    return float(row_dots(A, B).sum(dtype=np.float64))
+    return float(np.vecdot(A, B).sum(dtype=np.float64))
 
 
 def _normalised(A: np.ndarray) -> np.ndarray:
-    A /= np.sqrt(row_dots(A, A))[:, None]
+    A /= np.sqrt(np.vecdot(A, A))[:, None]
     return A
 
 
@@ -60,7 +60,7 @@ class Dictionary:
             curvature += self.energies + self.dtype.type(1e-6)
             # Newton's step for this diagonal curvature, constrained to be tangent to each row.
             radial = self.V / curvature
-            gradient -= (row_dots(radial, gradient) / row_dots(radial, self.V))[:, None] * self.V
+            gradient -= (np.vecdot(radial, gradient) / np.vecdot(radial, self.V))[:, None] * self.V
             direction = gradient / -curvature
             steepness = -_inner(gradient, direction)
             if not steepness > 0:
@@ -68,7 +68,7 @@ class Dictionary:
             if previous is not None:  # Polak-Ribiere
                 old_gradient, old_direction, old_steepness = previous
                 beta = (steepness + _inner(old_gradient, direction)) / old_steepness
-                old_direction -= row_dots(old_direction, self.V)[:, None] * self.V
+                old_direction -= np.vecdot(old_direction, self.V)[:, None] * self.V
                 if beta > 0 and beta * _inner(gradient, old_direction) < steepness / 2:
                     direction += beta * old_direction
             if not self._line_search(direction, gradient, curvature, data_gradient):

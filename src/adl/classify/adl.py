@@ -121,9 +121,10 @@ class ADLClassifier(CodeSVM):
         self.coder_ = coder.fit(sample)
         self.n_iter_ = coder.n_iter_
         codes = coder.transform(features)
+        extent = spread(codes, data.weights)
         if self.gamma == "scale":
-            choice = choice._replace(gamma=spread(codes, data.weights).scale_gamma)
-        self._fit_head(codes, data, search, choice)
+            choice = choice._replace(gamma=extent.scale_gamma)
+        self._fit_head(codes, extent, data, search, choice)
         return self
 
     def _encode(self, X: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
-from adl.classify.svm import spread
+from adl.classify.svm import Spread, spread
 from adl.classify.svm_search import Choice, Search
 from adl.classify.training_set import TrainingSet, training_set
 
@@ -43,10 +43,10 @@ class CodeSVM(Classifier):
         return data
 
     def _fit_head(
-        self, codes: np.ndarray, data: TrainingSet, search: Search, choice: Choice
+        self, codes: np.ndarray, extent: Spread, data: TrainingSet, search: Search, choice: Choice
     ) -> None:
-        head = search.head(choice, spread(codes, data.weights).variance)
-        self.svm_ = head.fit(codes, data.labels, data.weights, self.n_jobs)
+        head = search.head(choice, extent.variance)
+        self.svm_ = head.fit(codes, data.labels, data.weights, extent, self.n_jobs)
         self.C_, self.gamma_ = head.C, head.gamma
 
     def _class_scores(self, X: np.ndarray) -> np.ndarray:
@@ -131,17 +131,17 @@ class SparseCodeClassifier(CodeSVM):
         else:
             raise ValueError(f'coder must be a transformer or "passthrough", not {self.coder!r}.')
 
-        scale_gamma = spread(codes, data.weights).scale_gamma
+        extent = spread(codes, data.weights)
         choice = search.choose(
             lambda rows, _: [codes[rows]],
             1,
             data.labels,
             data.weights,
-            scale_gamma,
+            extent.scale_gamma,
             rng,
             self.n_jobs,
         )
-        self._fit_head(codes, data, search, choice)
+        self._fit_head(codes, extent, data, search, choice)
         return self
 
     def _encode(self, X: np.ndarray) -> np.ndarray:

@@ -62,10 +62,15 @@ class SVMHead(BaseEstimator):
         self.gamma = gamma
 
     def fit(
-        self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray, n_jobs: int | None = None
+        self,
+        X: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        extent: Spread,
+        n_jobs: int | None,
     ) -> Self:
         rbf = self.kernel == "rbf"
-        self.centre_, variance, _ = spread(X, weights)
+        self.centre_, variance, _ = extent
         # For the linear kernel, scaling the rows by sqrt(C) stands for C.
         self.scale_ = (2 * self.gamma if rbf else self.C) ** 0.5
         order = np.argsort(labels, kind="stable")

@@ -29,10 +29,11 @@ class Preparation(NamedTuple):
 def preparations(X: np.ndarray, options: list, limit: int, n_jobs: int | None) -> list[Preparation]:
     """One for each ``whiten`` option. All give at most ``limit`` features, in the unit of X."""
     found, axes = [], {}
+    plain = spread(X, np.ones(len(X)))
     for whiten in options:
-        length = spread(X, np.ones(len(X))).variance ** 0.5 if whiten == "unit" else None
+        length = plain.variance**0.5 if whiten == "unit" else None
         rows = _with_length(X, length)
-        mean, variance, _ = spread(rows, np.ones(len(X)))
+        mean, variance, _ = plain if length is None else spread(rows, np.ones(len(X)))
         if not whiten and X.shape[1] <= limit:
             found.append(Preparation(mean, None, None))
             continue
