@@ -114,3 +114,14 @@ def test_failure_is_one_line_and_writes_nothing(command, message, run, tmp_path)
     (line,) = run(command, 1).err.splitlines()
     assert message in line
     assert before == {file: file.stat().st_mtime_ns for file in tmp_path.iterdir()}
+
+
+@pytest.mark.parametrize("whiten", [False, True])
+def test_encode_gives_the_codes_that_adl_classifier_uses(whiten, run):
+    run(f"train digits.npz -o m.adl --estimator ADLClassifier --set whiten={whiten}")
+    run("encode m.adl digits.npz -o codes.npy")
+    model = adl.load("m.adl")
+    with np.load("digits.npz") as data:
+        features = data["X_test"] - model.mean_
+    expected = model.coder_.transform(features @ model.projection_ if whiten else features)
+    assert_allclose(np.load("codes.npy"), expected, atol=1e-8)

@@ -30,6 +30,13 @@ class CodeSVM(Classifier):
     class_weight: dict | str | None
     n_jobs: int | None
 
+    def encode(self, X: ArrayLike) -> np.ndarray:
+        """Return the dense codes that the SVM sees, after any centring and whitening."""
+        return self._apply(self._encode_rows, X)
+
+    def _encode_rows(self, X: np.ndarray) -> np.ndarray:
+        return self._encode(read_rows(X, slice(None), working_dtype(X)))
+
     def _encode(self, X: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 

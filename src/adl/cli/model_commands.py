@@ -18,6 +18,7 @@ from sklearn.utils import get_tags
 
 import adl
 from adl._atomic import replacing
+from adl.classify.sparse_code import CodeSVM
 from adl.cli.samples import Samples, is_array_file, read_arrays, read_files
 from adl.datasets.folder import load_folder
 
@@ -86,7 +87,7 @@ def encode(arguments: Namespace) -> None:
         raise ValueError(f"{arguments.model} is a {type(model).__name__}, which has no codes")
     with replacing(arguments.output) as draft:
         X, labels, names = _new_samples(model, arguments)
-        codes = coder.transform(X)
+        codes: Any = model.encode(X) if isinstance(model, CodeSVM) else coder.transform(X)
         codes = codes.toarray() if scipy.sparse.issparse(codes) else np.asarray(codes)
         with draft.open("wb") as file:
             if draft.suffix.lower() == ".npy":
