@@ -1,8 +1,8 @@
 """What all estimators share: input checks, labels, feature names and laziness on Dask arrays."""
 
 from collections.abc import Callable
-from functools import partial
-from typing import Any
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +19,30 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from adl._core.thread_budget import single_threaded_blas
 from adl._lazy import is_dask_array, map_rows
 from adl._validation import as_rows
+
+Model = TypeVar("Model")
+Arguments = ParamSpec("Arguments")
+
+
+def fitting(
+    fit: Callable[Concatenate[Model, Arguments], Model],
+) -> Callable[Concatenate[Model, Arguments], Model]:
+    """Run ``fit`` with BLAS on one thread, and leave the model as it was if it does not finish.
+
+    So ``fit`` may replace the model's attributes, but must not write into them.
+    """
+
+    @wraps(fit)
+    def all_or_nothing(self: Model, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
+        before = dict(vars(self))
+        try:
+            with single_threaded_blas():
+                return fit(self, *args, **kwargs)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return all_or_nothing
 
 
 class Estimator(BaseEstimator):

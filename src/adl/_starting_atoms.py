@@ -6,7 +6,22 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._linalg import unit_rows
-from adl._validation import as_matrix
+from adl._validation import as_matrix, check_integer, check_memory
+
+_WORKING_COPIES = 16  # of its dictionary that a learner holds, in float64
+
+
+def requested_atoms(
+    n_components: int | None, n_features: int, resumed: np.ndarray | None
+) -> int | None:
+    """``n_components``, checked against memory and the atoms that learning resumes from."""
+    if n_components is not None:
+        n_components = check_integer(n_components, "n_components")
+    shape = (_WORKING_COPIES, n_components or n_features, n_features)
+    check_memory(shape, np.float64, "Learning a dictionary of this size")
+    if resumed is not None and n_components not in (None, len(resumed)):
+        raise ValueError(f"n_components changed from {len(resumed)}; fit afresh.")
+    return n_components
 
 
 def random_atoms(n_atoms: int, n_features: int, rng: np.random.Generator) -> np.ndarray:

@@ -13,8 +13,9 @@ import adl
 from adl.classify.class_learning import starting_atoms
 from adl.classify.dlsi import IncoherenceProblem
 from adl.classify.fddl import FisherProblem
+from adl.classify.labels import class_slices
 from adl.classify.sdl import Penalties, SupervisedProblem
-from adl.classify.synthesis_base import Classes, class_slices
+from adl.classify.synthesis_base import Classes
 from tests.reference import class_objectives as reference
 
 ALPHA = 0.1

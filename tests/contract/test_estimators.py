@@ -1,9 +1,13 @@
+import pickle
+
 import dask
 import dask.array
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from tests.contract import dense, layouts, listed
@@ -116,6 +120,22 @@ def test_non_finite_input_is_named(case, value, word):
         output(model, X)
     with pytest.raises(ValueError, match=f"X contains {word}"):
         build(case).fit(X, y)
+
+
+def test_a_failed_fit_changes_nothing(case):
+    X, y = labelled(case)
+    spoilt = X[:, 1:].copy()
+    spoilt.flat[-1] = np.nan
+    model = build(case)
+    with pytest.raises(ValueError, match="X "):
+        model.fit(spoilt, y)
+    if get_tags(model).requires_fit:
+        with pytest.raises(NotFittedError):
+            output(model, X)
+    before = pickle.dumps(model.fit(X, y))
+    with pytest.raises(ValueError, match="X "):
+        model.fit(spoilt, y % 2)
+    assert pickle.dumps(model) == before
 
 
 def test_impossible_parameters_are_named(case):

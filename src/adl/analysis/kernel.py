@@ -10,7 +10,7 @@ from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.validation import check_is_fitted
 
-from adl._base import Transformer
+from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each, map_tasks, row_chunks
 from adl._linalg import matmul, row_norms
@@ -120,7 +120,7 @@ class KernelADL(Transformer):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Choose landmarks among the rows of X, and learn the dictionary."""
         X = self._check_input(X, reset=True)

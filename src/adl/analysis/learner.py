@@ -7,20 +7,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
-from adl._base import Transformer
+from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import interruptible
 from adl._lazy import is_dask_array
 from adl._linalg import matmul, orthonormalised
 from adl._progress import progress_bar
 from adl._row_sums import RowSums
-from adl._starting_atoms import dct_atoms, given_atoms, random_atoms
+from adl._starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
 from adl._validation import (
     Seed,
     as_generator,
     check_auto_or_number,
     check_integer,
-    check_memory,
     check_number,
     check_option,
     working_dtype,
@@ -125,7 +124,7 @@ class ADL(Transformer):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn from X, which may be a memmap or a Dask array: it is only read in chunks."""
         max_iter, tol = check_integer(self.max_iter, "max_iter"), check_number(self.tol, "tol")
@@ -156,7 +155,7 @@ class ADL(Transformer):
         self._record(W, weights, objective[1:], stream=None)
         return self
 
-    @single_threaded_blas()
+    @fitting
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
         """Update the dictionary once, from this batch and a fading sum of earlier batches."""
         resume = hasattr(self, "components_")
@@ -203,12 +202,7 @@ class ADL(Transformer):
         else:
             self._check_input(np.zeros((1, *X.shape[1:]), X.dtype), reset=not resume)
         d = X.shape[1]
-        n_atoms = self.n_components
-        if n_atoms is not None:
-            n_atoms = check_integer(n_atoms, "n_components")
-        check_memory((12, n_atoms or d, d), np.float64, "Learning a dictionary of this size")
-        if resume and n_atoms not in (None, len(self.components_)):
-            raise ValueError(f"n_components changed from {len(self.components_)}; fit afresh.")
+        n_atoms = requested_atoms(self.n_components, d, self.components_ if resume else None)
         if resume or not isinstance(self.init, str):
             W = given_atoms(self.components_ if resume else self.init, n_atoms, d)
         elif self.init == "dct":

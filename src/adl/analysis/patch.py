@@ -2,55 +2,34 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 
-from adl._base import Transformer
+from adl._base import Transformer, fitting
 from adl._core import kernels
-from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each, map_tasks, row_chunks
 from adl._histories import sum_histories
 from adl._image_input import ImageEstimator
 from adl._progress import progress_bar
-from adl._resize import resize
 from adl._starting_atoms import random_atoms
 from adl._validation import (
     Seed,
     as_generator,
-    check_finite,
     check_integer,
     check_memory,
     check_number,
     check_option,
-    read_rows,
     working_dtype,
 )
-from adl.analysis.learner import ADL
-from adl.analysis.pooling import coarsen, grid_shape, pyramid, windows, write_roots
+from adl.analysis.patch_filters import Filters, learn_filters
+from adl.analysis.patch_views import PIXEL_COST, View, check_images, sample_patches, unit_range
+from adl.analysis.pooling import coarsen, windows, write_roots
 
 MAX_PATCH_SIZE = 32
-_SAMPLED_IMAGES = 50, 1000  # least and most; between them, as many as hold this many pixels
-_SAMPLED_PIXELS = 10**7
-_CONTRAST_FLOOR = 0.02  # of the mean variance of a patch; keeps noise in flat patches small
-_WHITENING_FLOOR = 0.2  # of the mean eigenvalue
-_SHADOW_FLOOR = 0.05  # of an image's mean, added before the logarithm
-_PIXEL_COST = 100  # of preparing a pixel, in multiply-adds
 _CHUNK_COST = 1.5e8  # enough to hide the Python around the kernel
 _ATOM_COST = 40  # of selecting and pooling a score
-
-
-class View(NamedTuple):
-    """What one dictionary sees: patches of this side, in images resized to height x width."""
-
-    side: int
-    height: int
-    width: int
-
-    def grids(self, grid: int, n_levels: int) -> list[tuple[int, int]]:
-        return pyramid(*grid_shape(grid, self.height, self.width), n_levels)
 
 
 class PatchADL(ImageEstimator, Transformer):
@@ -136,6 +115,7 @@ class PatchADL(ImageEstimator, Transformer):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn from images of shape (n_images, height, width[, channels])."""
         images = self._check_input(X, reset=True)
@@ -147,8 +127,7 @@ class PatchADL(ImageEstimator, Transformer):
         views = self._plan(self.image_shape_)
         rng = as_generator(self.random_state)
         seeded = list(zip(views, rng.integers(2**31 - 1, size=len(views)), strict=True))
-        with single_threaded_blas():
-            learned = map_tasks(lambda task: self._learn(images, *task), seeded, self.n_jobs)
+        learned = map_tasks(lambda task: self._learn(images, *task), seeded, self.n_jobs)
         filters, floors, objectives = zip(*learned, strict=True)
 
         side, channels = max(view.side for view in views), images.shape[3]
@@ -156,7 +135,7 @@ class PatchADL(ImageEstimator, Transformer):
         for target, source, view in zip(atoms, filters, views, strict=True):
             target[:, : view.side, : view.side] = source.reshape(-1, view.side, view.side, channels)
         self.components_ = atoms.reshape(-1, atoms[0, 0].size).astype(working_dtype(images))
-        self.views_ = np.array(views)
+        self.views_ = np.array([view[:3] for view in views])
         self.contrast_floors_ = np.array(floors)
         self.objective_ = sum_histories(objectives)
         self.n_iter_ = len(self.objective_)
@@ -181,7 +160,7 @@ class PatchADL(ImageEstimator, Transformer):
         height, width, channels = image_shape
         check_memory((self.n_patches, max(sides) ** 2 * channels), np.float64, "The patches")
         return [
-            View(side, max(1, round(height / scale)), max(1, round(width / scale)))
+            View(side, max(1, round(height / scale)), max(1, round(width / scale)), self.intensity)
             for scale in scales
             for side in sides
         ]
@@ -191,64 +170,11 @@ class PatchADL(ImageEstimator, Transformer):
         given = self.n_nonzero_coefs
         return max(1, self.n_components // 3) if given is None else given
 
-    def _learn(
-        self, images: np.ndarray, view: View, seed: int
-    ) -> tuple[np.ndarray, float, np.ndarray]:
-        """One dictionary's filters, contrast floor and objective."""
+    def _learn(self, images: np.ndarray, view: View, seed: int) -> Filters:
         rng = np.random.default_rng(seed)
-        patches = self._sample_patches(images, view, rng)
-        size = patches.shape[1]
-        zero_mean_basis = scipy.linalg.helmert(size)
-        patches = patches @ zero_mean_basis.T
-        variances = np.vecdot(patches, patches) / size
-        # Images have unit variance, so these constants do not depend on the data's unit.
-        floor = max(_CONTRAST_FLOOR * variances.mean(), 1e-12)
-        patches /= np.sqrt(variances + floor)[:, None]
-        energies, axes = np.linalg.eigh(patches.T @ patches / len(patches))
-        ridge = max(_WHITENING_FLOOR * energies.mean(), 1e-12)
-        # The symmetric root depends neither on the signs of the axes nor on their order.
-        whitening = axes / np.sqrt(energies + ridge) @ axes.T
-
-        atoms, objective = random_atoms(self.n_components, size - 1, rng), np.empty(0)
-        if self.max_iter:
-            learner = ADL(
-                n_nonzero_coefs=self._sparsity,
-                init=atoms,
-                max_iter=self.max_iter,
-                random_state=int(seed),
-                n_jobs=self.n_jobs,
-            ).fit(patches @ whitening)
-            atoms, objective = learner.components_, learner.objective_
-        return atoms @ whitening @ zero_mean_basis, floor, objective
-
-    def _sample_patches(
-        self, images: np.ndarray, view: View, rng: np.random.Generator
-    ) -> np.ndarray:
-        count = np.clip(_SAMPLED_PIXELS // images[0].size, *_SAMPLED_IMAGES)
-        chosen = np.sort(rng.permutation(len(images))[:count])
-        owners = np.arange(self.n_patches) * len(chosen) // self.n_patches
-        reach = np.arange(view.side) - view.side // 2
-        down, across = (
-            np.clip(rng.integers(length, size=(self.n_patches, 1)) + reach, 0, length - 1)
-            for length in (view.height, view.width)
-        )
-        patches = np.empty((self.n_patches, view.side, view.side, images.shape[3]))
-        for rows in pixel_chunks(len(chosen), images):
-            block = self._standardise(_unit_range(images[chosen[rows]]), view, np.float64)
-            own = slice(*np.searchsorted(owners, (rows.start, rows.stop)))
-            owner = owners[own, None, None] - rows.start
-            patches[own] = block[owner, down[own, :, None], across[own, None, :]]
-        return patches.reshape(self.n_patches, -1)
-
-    def _standardise(self, block: np.ndarray, view: View, dtype: DTypeLike) -> np.ndarray:
-        """Images in 0...1 as a dictionary sees them: resized, perhaps logged, of unit variance."""
-        block = resize(block.astype(dtype, copy=False), view.height, view.width)
-        flat = block.reshape(len(block), -1)
-        if self.intensity == "log":
-            flat = np.log1p(flat / _or_one(_SHADOW_FLOOR * flat.mean(axis=1, keepdims=True)))
-        flat = flat - flat.mean(axis=1, keepdims=True)
-        flat /= _or_one(np.sqrt(np.vecdot(flat, flat) / flat.shape[1]))[:, None]
-        return flat.reshape(block.shape)
+        patches = sample_patches(images, view, self.n_patches, rng)
+        start = random_atoms(self.n_components, patches.shape[1] - 1, rng)
+        return learn_filters(patches, start, self._sparsity, self.max_iter, self.n_jobs)
 
     def _transform(self, X: np.ndarray) -> np.ndarray:
         shape, dtype = (len(X), self._n_features_out), working_dtype(X)
@@ -265,7 +191,10 @@ class PatchADL(ImageEstimator, Transformer):
 
     @property
     def _views(self) -> list[View]:
-        return [View(*view) for view in self.views_.tolist()]
+        return [
+            View(side, height, width, self.intensity)
+            for side, height, width in self.views_.tolist()
+        ]
 
     @property
     def _n_features_out(self) -> int:
@@ -273,9 +202,9 @@ class PatchADL(ImageEstimator, Transformer):
 
     def _chunks(self, n_images: int) -> list[slice]:
         size, channels = math.prod(self.image_shape_), self.image_shape_[2]
-        cost = _PIXEL_COST * size + self.n_components * sum(
+        cost = PIXEL_COST * size + self.n_components * sum(
             height * width * (side**2 * channels + _ATOM_COST)
-            for side, height, width in self._views
+            for side, height, width in self.views_.tolist()
         )
         rows = max(1, int(_CHUNK_COST / cost))
         return row_chunks(n_images, cost, 24 * size + 8 * self._n_features_out, rows)
@@ -287,12 +216,12 @@ class PatchADL(ImageEstimator, Transformer):
         atoms = self.components_.reshape(len(views), self.n_components, side, side, channels)
         grids = [view.grids(self.grid, self.n_levels) for view in views]
         length, start = sum(map(len, grids)) ** -0.5, 0
-        block, seen = _unit_range(images), {}
+        block, seen = unit_range(images), {}
         for view, own, floor, levels in zip(
             views, atoms, self.contrast_floors_, grids, strict=True
         ):
             if (size := (view.height, view.width)) not in seen:
-                seen[size] = self._standardise(block, view, dtype)
+                seen[size] = view.standardise(block, dtype)
             filters = np.ascontiguousarray(own[:, : view.side, : view.side], dtype)
             weights = (windows(*axis, dtype) for axis in zip(size, levels[0], strict=True))
             sums = kernels.patch_pooling.pool_codes(
@@ -307,29 +236,6 @@ class PatchADL(ImageEstimator, Transformer):
 
 def count_features(views: list[View], n_atoms: int, grid: int, n_levels: int) -> int:
     return 2 * n_atoms * sum(math.prod(own) for view in views for own in view.grids(grid, n_levels))
-
-
-def check_images(images: np.ndarray, n_jobs: int | None) -> None:
-    """Scan the whole stack for NaN and infinity, a chunk at a time."""
-    for_each(lambda rows: check_finite(images[rows]), pixel_chunks(len(images), images), n_jobs)
-
-
-def pixel_chunks(n_images: int, images: np.ndarray) -> list[slice]:
-    size = images[0].size
-    return row_chunks(n_images, _PIXEL_COST * size, 24 * size, least_rows=1)
-
-
-def _unit_range(images: np.ndarray) -> np.ndarray:
-    """Each image stretched to 0...1. Halving first keeps the range from overflowing."""
-    block = read_rows(images, slice(None), working_dtype(images)) / 2
-    flat = block.reshape(len(block), -1)
-    flat -= flat.min(axis=1, keepdims=True)
-    flat /= _or_one(flat.max(axis=1, keepdims=True))
-    return block
-
-
-def _or_one(divisors: np.ndarray) -> np.ndarray:
-    return np.where(divisors > 0, divisors, 1)
 
 
 def _listed(value: Any) -> list:

@@ -6,12 +6,12 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._core.thread_budget import single_threaded_blas
+from adl._base import fitting
 from adl._linalg import orthonormalised, row_norms
 from adl._validation import Seed, as_generator, check_integer, check_memory, check_option
 from adl.analysis.learner import ADL
 from adl.classify.sparse_code import CodeSVM
-from adl.classify.svm import spread
+from adl.classify.spread import spread
 from adl.classify.svm_search import Choice, Search
 from adl.classify.training_set import TrainingSet
 from adl.classify.whitening import Preparation, preparations
@@ -99,7 +99,7 @@ class ADLClassifier(CodeSVM):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the open settings, learn the dictionary, then fit the SVM on the codes."""
         search, rng = Search(self.kernel, self.C, self.gamma), as_generator(self.random_state)

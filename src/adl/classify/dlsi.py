@@ -15,7 +15,8 @@ from adl.classify.class_learning import (
     record_passes,
     starting_atoms,
 )
-from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier, class_slices
+from adl.classify.labels import class_slices
+from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 
 _MAX_DOUBLINGS = 12
 

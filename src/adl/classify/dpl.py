@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import Tags
 
-from adl._base import Classifier
-from adl._core.thread_budget import single_threaded_blas
+from adl._base import Classifier, fitting
 from adl._core.threads import for_each, map_tasks, row_chunks
 from adl._histories import sum_histories
 from adl._linalg import row_norms, unit_rows
@@ -93,7 +92,7 @@ class DPLClassifier(Classifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn a pair of dictionaries for each class."""
         X = self._check_input(X, reset=True)

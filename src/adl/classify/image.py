@@ -9,8 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from adl._base import Classifier
-from adl._core.thread_budget import single_threaded_blas
+from adl._base import Classifier, fitting
 from adl._core.threads import for_each
 from adl._image_input import ImageEstimator
 from adl._progress import progress_bar
@@ -24,7 +23,8 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
-from adl.analysis.patch import PatchADL, check_images, count_features, pixel_chunks
+from adl.analysis.patch import PatchADL, count_features
+from adl.analysis.patch_views import check_images, pixel_chunks
 from adl.classify.distortions import COPIES, draw_warps, with_copies
 from adl.classify.image_search import LeaveOneOut, Settings, descend, ladders, sample_rows
 from adl.classify.linear import centre, fit_linear, one_hot
@@ -111,7 +111,7 @@ class ImageClassifier(ImageEstimator, Classifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from images of shape (n_images, height, width[, channels]) and their labels."""
         images = self._check_input(X, reset=True)

@@ -7,8 +7,7 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from adl._base import Classifier
-from adl._core.thread_budget import single_threaded_blas
+from adl._base import Classifier, fitting
 from adl._validation import (
     Seed,
     as_generator,
@@ -17,7 +16,7 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
-from adl.classify.svm import Spread, spread
+from adl.classify.spread import Spread, spread
 from adl.classify.svm_search import Choice, Search
 from adl.classify.training_set import TrainingSet, training_set
 
@@ -120,7 +119,7 @@ class SparseCodeClassifier(CodeSVM):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the coder, then the SVM on its codes."""
         search, rng = Search(self.kernel, self.C, self.gamma), as_generator(self.random_state)

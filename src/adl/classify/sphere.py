@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._linalg import row_norms, unit_rows
-from adl.classify.svm import spread
+from adl.classify.spread import spread
 from adl.classify.whitening import Preparation, preparations
 
 PREPROCESSINGS = ("unit", "affine", "whiten")

@@ -2,7 +2,7 @@
 
 import warnings
 from itertools import pairwise
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -10,6 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from adl._core.threads import for_each, row_chunks
 from adl._validation import read_rows, working_dtype
+from adl.classify.labels import class_starts
+from adl.classify.spread import Spread
 from adl.classify.svm_kernel import Points, standardised
 from adl.classify.svm_solver import PairSolver, count_votes, pair_leads
 
@@ -18,31 +20,6 @@ _MAX_ROUNDS = 5000
 _EXP_COST = 32
 _FEW_SUPPORT = 100
 _SINGLE_PRECISION_REACH = 100  # float32 serves while C|u|^2, or |u|^2 for RBF, is below this
-
-
-class Spread(NamedTuple):
-    centre: np.ndarray
-    variance: float  # mean squared distance from the centre; 1 if there is none
-    scale_gamma: float  # SVC's gamma="scale", times the variance
-
-
-def spread(X: np.ndarray, weights: np.ndarray) -> Spread:
-    shares = weights / weights.sum()
-    chunks = row_chunks(len(X), 50 * X.shape[1], 8 * X.shape[1], least_rows=1)
-    origin = X[0].astype(np.float64)  # makes the variance of identical rows exactly zero
-    shift, variance = np.zeros(X.shape[1]), 0.0
-    for rows in chunks:
-        offsets = X[rows] - origin
-        shift += shares[rows] @ offsets
-        variance += shares[rows] @ np.vecdot(offsets, offsets)
-    centre, variance = origin + shift, float(variance - shift @ shift)
-    if not variance > 0:
-        return Spread(centre, 1.0, 1.0)
-    return Spread(centre, variance, float(variance / (variance + len(centre) * centre.var())))
-
-
-def class_starts(labels: np.ndarray) -> np.ndarray:
-    return np.append(0, np.cumsum(np.bincount(labels)))
 
 
 class SVMHead(BaseEstimator):

@@ -9,7 +9,9 @@ import numpy as np
 from adl._core import kernels
 from adl._core.threads import map_tasks
 from adl._validation import check_auto_or_number, check_option
-from adl.classify.svm import SVMHead, class_starts, spread
+from adl.classify.labels import class_starts
+from adl.classify.spread import spread
+from adl.classify.svm import SVMHead
 from adl.classify.svm_kernel import Points, standardised
 from adl.classify.svm_solver import PairSolver, count_votes, pair_leads
 

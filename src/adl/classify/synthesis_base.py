@@ -6,12 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._base import Classifier
-from adl._core.thread_budget import check_n_jobs, single_threaded_blas
+from adl._base import Classifier, fitting
+from adl._core.thread_budget import check_n_jobs
 from adl._core.threads import for_each, row_chunks
 from adl._validation import as_matrix, check_option, read_rows, working_dtype
+from adl.classify.labels import class_slices
 from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
-from adl.classify.svm import class_starts
 
 BlockMethod = Callable[[np.ndarray], np.ndarray]  # of a block of unit rows
 _CODING_COST = 4  # relative to the product of a row with the atoms
@@ -25,11 +25,6 @@ class Classes(NamedTuple):
     rows: list[slice]  # of each class
 
 
-def class_slices(labels: np.ndarray) -> list[slice]:
-    starts = class_starts(labels).tolist()
-    return list(map(slice, starts[:-1], starts[1:]))
-
-
 class SynthesisClassifier(Classifier):
     """Subclasses write ``_learn`` and ``_scorer``."""
 
@@ -37,7 +32,7 @@ class SynthesisClassifier(Classifier):
     n_jobs: int | None
     components_: np.ndarray
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Learn from samples X and their labels y."""
         check_option(self.preprocess, "preprocess", ("auto", *PREPROCESSINGS))

@@ -7,7 +7,7 @@ import numpy as np
 from adl._linalg import matmul, row_norms
 from adl._normal_equations import lower_gram
 from adl.analysis.statistics import Spectrum, covariance_spectrum
-from adl.classify.svm import spread
+from adl.classify.spread import spread
 
 _MAX_SAMPLE = 3000  # rows that set the axes when there are more features than this
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
+from adl._base import fitting
 from adl._core.threads import row_chunks
 from adl._validation import as_rows, check_finite, check_option, check_same_features, working_dtype
 from adl.coding.basis_pursuit import basis_pursuit_coder
@@ -77,6 +78,7 @@ class SparseCoder(SynthesisTransformer):
     def components_(self) -> np.ndarray:  # type: ignore[override]
         return as_rows(self.dictionary, "dictionary")
 
+    @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Check X and the options, and record the feature names. Nothing is learned."""
         X = self._check_input(X, reset=True)

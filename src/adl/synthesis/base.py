@@ -5,11 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._starting_atoms import dct_atoms, given_atoms, random_atoms
+from adl._starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
 from adl._validation import (
     check_finite,
-    check_integer,
-    check_memory,
     check_option,
     read_rows,
     working_dtype,
@@ -47,16 +45,7 @@ class SynthesisLearner(SynthesisTransformer):
         return omp_coder(X, D, check_pursuit(*limits, D.atoms.shape), mask, self.n_jobs)
 
     def _requested_atoms(self, n_features: int, resume: bool) -> int | None:
-        """``n_components``, checked."""
-        n_atoms = self.n_components
-        if n_atoms is not None:
-            n_atoms = check_integer(n_atoms, "n_components")
-        check_memory(
-            (16, n_atoms or n_features, n_features), np.float64, "Learning this dictionary"
-        )
-        if resume and n_atoms not in (None, len(self.components_)):
-            raise ValueError(f"n_components changed from {len(self.components_)}; fit afresh.")
-        return n_atoms
+        return requested_atoms(self.n_components, n_features, self.components_ if resume else None)
 
     def _starting_atoms(
         self, X: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator, resume: bool

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._core.thread_budget import single_threaded_blas
+from adl._base import fitting
 from adl._linalg import unit_rows
 from adl._progress import progress_bar
 from adl._validation import as_generator, check_integer, check_number, check_option
@@ -32,7 +32,7 @@ def _is_calm(values: list[float], tol: float) -> bool:
 class BatchLearner(SynthesisLearner):
     """Subclasses hold the parameters, and may set thresholds on the coefficients."""
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Learn from X, or from its entries where ``mask`` is True; the others may be NaN."""
         max_iter, tol = check_integer(self.max_iter, "max_iter"), check_number(self.tol, "tol")

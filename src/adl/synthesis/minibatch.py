@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._core.thread_budget import single_threaded_blas
+from adl._base import fitting
 from adl._progress import progress_bar
 from adl._validation import Seed, as_generator, check_integer, check_number, read_rows
 from adl.coding.dictionary import Dictionary
@@ -78,7 +78,7 @@ class MiniBatchKSVD(SynthesisLearner):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    @single_threaded_blas()
+    @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Learn from X, which may be a memmap: only a batch at a time is read.
 
@@ -100,7 +100,7 @@ class MiniBatchKSVD(SynthesisLearner):
                     break
         return self._record(stream, [error for error, _ in totals[1:]])
 
-    @single_threaded_blas()
+    @fitting
     def partial_fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Learn from these samples once, in their order, and a batch at a time if they are many."""
         X, mask, stream = self._begin(X, mask, as_generator(self.random_state), True)
