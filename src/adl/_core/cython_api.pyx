@@ -7,7 +7,7 @@ cimport adl._core.analysis_coding as analysis_coding
 cimport adl._core.atom_update as atom_update
 cimport adl._core.batch_omp as batch_omp
 cimport adl._core.threshold as thresholds
-from adl._core.dictionary cimport fill_gram, length
+from adl._core.dictionary cimport fill_gram, length, normalise, unscale_code
 from adl._core.peaks cimport row_stride
 
 
@@ -81,13 +81,12 @@ cdef Status omp_prepare(
         return WORK_TOO_SMALL
     cdef real* atoms = prepared + n_atoms * row_stride(n_atoms)
     cdef real* lengths = atoms + n_atoms * n_features
-    cdef Py_ssize_t i, j
+    cdef Py_ssize_t i
     for i in range(n_atoms):
         lengths[i] = length(D + i * n_features, n_features)
         if not isfinite(lengths[i]):
             return NOT_FINITE
-        for j in range(i * n_features, (i + 1) * n_features):
-            atoms[j] = D[j] / lengths[i] if lengths[i] > 0 else 0
+        normalise(D + i * n_features, n_features, lengths[i], atoms + i * n_features)
     fill_gram(<const real*>atoms, n_atoms, n_features, 0, n_atoms, prepared)
     return OK
 
@@ -111,15 +110,13 @@ cdef Status omp(
         return WORK_TOO_SMALL
     cdef const real* atoms = prepared + n_atoms * row_stride(n_atoms)
     cdef const real* lengths = atoms + n_atoms * n_features
-    cdef Py_ssize_t i, total = batch_omp.batch_omp(
+    cdef Py_ssize_t total = batch_omp.batch_omp(
         X, n_rows, n_features, atoms, n_atoms, prepared, min(k, n_features), max_residual,
         least_squares, values, indices, counts, work,
     )
-    for i in range(total):
-        values[i] /= lengths[indices[i]]
-        if not isfinite(values[i]):
-            return NOT_FINITE
-    return OK if total >= 0 else NOT_FINITE
+    if total < 0 or not unscale_code[real, real](values, indices, total, lengths):
+        return NOT_FINITE
+    return OK
 
 
 cdef Py_ssize_t atom_update_work_size(Py_ssize_t n_features) noexcept nogil:

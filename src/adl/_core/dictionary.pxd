@@ -12,6 +12,10 @@ from adl._core.vector cimport (
     Vec, broadcast, epsilon, lanes, largest, load, magnitude, maximum, real, store,
 )
 
+ctypedef fused measure:
+    float
+    double
+
 cdef enum:
     ROW_GROUP = 16  # Gram rows read side by side; the prefetcher follows no more
 
@@ -75,6 +79,30 @@ cdef inline double length(const real* x, Py_ssize_t n) noexcept nogil:
     for i in range(n):
         total += (x[i] / peak) * (x[i] / peak)
     return peak * sqrt(total)
+
+
+cdef inline void normalise(const real* atom, Py_ssize_t n, double size, real* out) noexcept nogil:
+    """out = atom / size, its length; zero stays zero."""
+    cdef Py_ssize_t i
+    cdef real factor = 1 / size if size else 0
+    if size and not 1 / largest(atom) < size < largest(atom) / 8:  # 1 / size would lose digits
+        for i in range(n):
+            out[i] = atom[i] / size
+        return
+    for i in range(n):
+        out[i] = atom[i] * factor
+
+
+cdef inline bint unscale_code(
+    real* values, const int* indices, Py_ssize_t n, const measure* lengths
+) noexcept nogil:
+    """From a code over unit atoms to one over atoms of these lengths. False if it overflows."""
+    cdef Py_ssize_t i
+    cdef bint finite = True
+    for i in range(n):
+        values[i] /= lengths[indices[i]]
+        finite &= abs(values[i]) <= largest(values)
+    return finite
 
 
 cdef inline void observe(

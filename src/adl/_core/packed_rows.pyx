@@ -1,8 +1,16 @@
-"""Packed sparse rows as a dense array."""
+"""From packed sparse rows to CSR or a dense array."""
 
 from libc.string cimport memset
 
 from adl._core.vector cimport real
+
+
+def accumulate(int[::1] counts):
+    """Replace counts by their running sums, and return the last."""
+    cdef Py_ssize_t i
+    for i in range(1, counts.shape[0]):
+        counts[i] += counts[i - 1]
+    return counts[counts.shape[0] - 1]
 
 
 def scatter(

@@ -92,6 +92,7 @@ def threshold_codes(
         row_cost=(n_atoms + 32) * (n_features + SELECTION_COST),
         row_bytes=(n_atoms + n_features) * dtype.itemsize,
         least_rows=512,
+        row_product=W.size,
     )
     return collect_codes(coder, sparse=sparse, n_jobs=n_jobs, verbose=verbose)
 

@@ -1,7 +1,8 @@
 """Running a coder over chunks of rows, and gathering its codes as a CSR or dense array."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from copy import copy
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,8 @@ from adl._core.threads import LEAST_COST, for_each, row_chunks
 from adl._progress import progress_bar
 from adl._validation import check_memory
 
-_UNTHREADED_COST = 3e5  # BLAS does not use threads for so little
+_INDEX = np.dtype(np.int32)
+_UNTHREADED_PRODUCT = 2**18  # multiply-adds; BLAS does not use threads for so few
 
 
 class ChunkCoder(NamedTuple):
@@ -29,6 +31,7 @@ class ChunkCoder(NamedTuple):
     row_cost: float  # as row_chunks takes it
     row_bytes: int = 0  # scratch per row, beyond the codes
     least_rows: int = 256
+    row_product: float = np.inf  # a row's share of the largest BLAS call, if less than its cost
 
 
 def collect_codes(
@@ -38,7 +41,9 @@ def collect_codes(
     cost = coder.shape[0] * coder.row_cost
     if cost < LEAST_COST and not verbose:
         check_n_jobs(n_jobs)
-        with single_threaded_blas() if cost > _UNTHREADED_COST else nullcontext():
+        if min(cost, coder.shape[0] * coder.row_product) <= _UNTHREADED_PRODUCT:
+            return _few_codes(coder, sparse)
+        with single_threaded_blas():
             return _few_codes(coder, sparse)
     gather = _Dense if not sparse else _InPlace if coder.usually_full else _Growing
     codes: _Codes = gather(coder)
@@ -58,20 +63,28 @@ def collect_codes(
     return codes.result()
 
 
+@lru_cache(maxsize=32)
+def _empty_csr(shape: tuple[int, int]) -> csr_array:
+    return csr_array(shape)
+
+
 def _few_codes(coder: ChunkCoder, sparse: bool) -> Any:
     """Code a few rows directly: planning chunks would cost more than the kernel."""
-    n_rows = coder.shape[0]
-    values = np.empty(n_rows * coder.row_limit, coder.dtype)
-    indices, starts = np.empty(len(values), np.int32), np.zeros(n_rows + 1, np.int32)
-    coder.encode(slice(0, n_rows), values, indices, starts[1:])
+    shape = coder.shape
+    room = shape[0] * coder.row_limit
+    values, indices = np.empty(room, coder.dtype), np.empty(room, _INDEX)
+    starts = np.zeros(shape[0] + 1, _INDEX)
+    counts = starts[1:]
+    coder.encode(slice(0, shape[0]), values, indices, counts)
     if not sparse:
-        out = np.empty(coder.shape, coder.dtype)
-        kernels.packed_rows.scatter(values, indices, starts[1:], out)
+        out = np.empty(shape, coder.dtype)
+        kernels.packed_rows.scatter(values, indices, counts, out)
         return out
-    if n_rows > 1:
-        np.add.accumulate(starts, out=starts)
-    size = starts[-1]
-    return csr_array((values[:size], indices[:size], starts), shape=coder.shape)
+    if (size := kernels.packed_rows.accumulate(starts)) < room:
+        values, indices = values[:size].copy(), indices[:size].copy()
+    codes = copy(_empty_csr(shape))  # the constructor's checks take longer than coding a row
+    codes.data, codes.indices, codes.indptr = values, indices, starts
+    return codes
 
 
 class _Codes:

@@ -37,18 +37,22 @@ def empty_gram(n_atoms: int, dtype: DTypeLike) -> np.ndarray:
 class Dictionary:
     """Atoms as rows of the given dtype, checked to be finite; ``reused`` if over many calls."""
 
+    _gram: np.ndarray | None = None
+    _unit: "Dictionary | None" = None
+    _singles: np.ndarray | None = None
+
     def __init__(
         self, atoms: np.ndarray, dtype: DTypeLike, name: str = "D", reused: bool = False
     ) -> None:
         self.atoms = read_rows(atoms, slice(None), dtype, None)
         self.dtype, self.name, self.reused = self.atoms.dtype, name, reused
         self.n_atoms, self.n_features = atoms.shape
-        self.precision = float(np.finfo(working_dtype(atoms)).eps)  # of the atoms as given
-        self.lengths = lengths(self.atoms)
-        if not np.isfinite(self.lengths).all():
+        self.given = atoms
+        self.lengths = np.empty(self.n_atoms)
+        self.longest, self.is_unit = kernels.atoms.lengths(self.atoms, self.lengths)
+        if self.longest == np.inf:
             check_finite(self.atoms, name)
             raise ValueError(f"{name} is too large: its atoms' lengths overflow. Scale it down.")
-        self._gram: np.ndarray | None = None
 
     @classmethod
     def for_signals(cls, D: ArrayLike, X: np.ndarray, dtype: DTypeLike) -> "Dictionary":
@@ -59,32 +63,30 @@ class Dictionary:
     def _like(self, atoms: np.ndarray) -> "Dictionary":
         return Dictionary(atoms, self.dtype, self.name, self.reused)
 
-    @cached_property
-    def _rescaled(self) -> "Dictionary | None":
-        divisors = np.where(self.lengths > 0, self.lengths, 1)
-        if abs(divisors - 1).max() <= 4 * np.finfo(self.dtype).eps:
-            return None
-        return self._like(self.atoms / divisors.astype(self.dtype)[:, None])
-
     @property
     def unit(self) -> "Dictionary":
         """The same atoms at length one, or zero."""
-        return self._rescaled or self
+        if self.is_unit:
+            return self
+        if self._unit is None:
+            atoms = np.empty_like(self.atoms)
+            kernels.atoms.to_unit(self.atoms, self.lengths, atoms)
+            self._unit = self._like(atoms)
+        return self._unit
 
     def from_unit(self, values: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
         """Turn packed codes over ``unit`` into codes over these atoms."""
-        if self._rescaled:
-            size = counts.sum()
-            with np.errstate(over="ignore"):
-                values[:size] /= self.lengths[indices[:size]]
-            check_finite(values[:size], f"The code of X over {self.name}")
+        if not self.is_unit and not kernels.atoms.from_unit(values, indices, counts, self.lengths):
+            check_finite(values[: counts.sum()], f"The code of X over {self.name}")
 
     def check_products(self) -> None:
         """For solvers that use the atoms as given: their squares must be representable."""
-        limits, longest = np.finfo(self.dtype), self.lengths.max()
-        if longest and not 1e3 * limits.tiny**0.5 < longest < 1e-2 * limits.max**0.5:
+        if self.is_unit:
+            return
+        limits = np.finfo(self.dtype)
+        if not 1e3 * float(limits.tiny) ** 0.5 < self.longest < 1e-2 * float(limits.max) ** 0.5:
             raise ValueError(
-                f"{self.name} has atoms of length {longest:.3g}, whose products do not fit "
+                f"{self.name} has atoms of length {self.longest:.3g}, whose products do not fit "
                 f"{self.dtype}. Rescale it."
             )
 
@@ -97,7 +99,7 @@ class Dictionary:
         left, singular, right = interruptible(
             partial(np.linalg.svd, full_matrices=False), self.atoms
         )
-        noise = self.precision * lengths(singular[None])[0]
+        noise = float(np.finfo(working_dtype(self.given)).eps) * lengths(singular[None])[0]
         rank = int((singular > 4 * noise).sum())
         if rank == 0:
             return self, np.eye(self.n_features)
@@ -120,10 +122,12 @@ class Dictionary:
             self._gram = gram
         return self._gram
 
-    @cached_property
+    @property
     def singles(self) -> np.ndarray:
         """The atoms in float32, with which OMP screens them if it has no Gram matrix."""
-        return self.atoms.astype(np.float32, copy=False)
+        if self._singles is None:
+            self._singles = self.atoms.astype(np.float32, copy=False)
+        return self._singles
 
     @cached_property
     def coarse_gram(self) -> np.ndarray:
@@ -139,9 +143,12 @@ _kept: WeakKeyDictionary[Any, tuple[np.ndarray, dict]] = WeakKeyDictionary()
 
 def kept_dictionary(owner: Any, atoms: np.ndarray, dtype: DTypeLike, name: str) -> Dictionary:
     """The ``Dictionary`` of these atoms, reused while ``owner`` lives and they do not change."""
-    kept = _kept.get(owner)
-    if kept is None or not np.array_equal(kept[0], atoms):
-        kept = _kept[owner] = (np.array(atoms), {})
-    if np.dtype(dtype) not in kept[1]:
-        kept[1][np.dtype(dtype)] = Dictionary(kept[0], dtype, name, reused=True)
-    return kept[1][np.dtype(dtype)]
+    atoms = read_rows(atoms, slice(None), working_dtype(atoms), None)
+    copy, by_dtype = _kept.get(owner, (None, {}))
+    alike = copy is not None and copy.shape == atoms.shape and copy.dtype == atoms.dtype
+    if not (alike and kernels.atoms.same(copy, atoms)):
+        copy, by_dtype = _kept[owner] = (np.array(atoms), {})
+    dtype = np.dtype(dtype)
+    if dtype not in by_dtype:
+        by_dtype[dtype] = Dictionary(copy, dtype, name, reused=True)
+    return by_dtype[dtype]

@@ -99,6 +99,7 @@ def omp_coder(
         row_cost=direct_cost if gram is None else gram_cost,
         row_bytes=D.n_features * D.dtype.itemsize,
         least_rows=128 if gram is None else 512,
+        row_product=atoms.size,
     )
 
 

@@ -60,4 +60,5 @@ def search_coder(
         row_cost=n_atoms * n_features + steps * step_cost,
         row_bytes=8 * (n_features + min(shape)),
         least_rows=32,
+        row_product=n_atoms * n_features,
     )

@@ -96,7 +96,7 @@ class SparseCoder(SynthesisTransformer):
 
     def _method(self, mask: ArrayLike | None) -> str:
         check_option(self.method, "method", (None, *_OPTIONS))
-        options = self.get_params() | {"mask": mask}
+        options = vars(self) | {"mask": mask}
         given = {name for name in _UNSET_IF_NONE if options[name] is not None}
         given |= {"positive"} if self.positive else set()
         given |= {"selection"} if self.selection != "omp" else set()
