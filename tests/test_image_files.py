@@ -8,7 +8,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
-from adl._image_files import Picture, read_mask, read_picture, write_picture
+from adl._image_files import Picture, read_mask, read_picture, read_size, write_picture
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
 
@@ -52,6 +52,17 @@ def test_exif_orientation_is_applied_once(tmp_path, name, orientation):
     options = {"lzw.tif": {"compression": "tiff_lzw"}, "a.jpg": {"quality": 100}}.get(name, {})
     image.save(path, exif=exif, **options)
     np.testing.assert_allclose(read_picture(path).pixels, expected, atol=2 * (name == "a.jpg"))
+    assert read_size(path) == expected.shape
+
+
+@pytest.mark.parametrize("dpi", [None, (600, 300)])
+@pytest.mark.parametrize(
+    ("suffix", "dtype"),
+    [(".png", "u1"), (".png", "u2"), (".tif", "u1"), (".tif", "u2"), (".jpg", "u1")],
+)
+def test_resolution_is_kept(tmp_path, suffix, dtype, dpi):
+    write_picture(tmp_path / f"a{suffix}", Picture(random_pixels((3,), dtype), dpi=dpi))
+    assert read_picture(tmp_path / f"a{suffix}").dpi == (dpi and pytest.approx(dpi, rel=1e-4))
 
 
 @pytest.mark.parametrize("suffix", [".png", ".tif", ".bmp"])
@@ -71,6 +82,34 @@ def test_cmyk_is_not_mistaken_for_rgba(tmp_path):
     pixels = random_pixels((3,))
     Image.fromarray(pixels).convert("CMYK").save(tmp_path / "a.tif")
     assert_array_equal(read_picture(tmp_path / "a.tif").pixels, pixels)
+
+
+def grey_ink_profile():
+    """An ICC profile of a press whose cyan, magenta and yellow all print mid-grey."""
+    ramp, corners = bytes(range(256)), range(16)
+    lab = b"".join(bytes([0 if ink & 1 else 128 if ink else 255, 128, 128]) for ink in corners)
+    identity = struct.pack(">9i", *(65536 * np.eye(3, dtype=int).ravel()))
+    table = b"mft1" + bytes([0, 0, 0, 0, 4, 3, 2, 0]) + identity + 4 * ramp + lab + 3 * ramp
+    header = struct.pack(">I4xI12s12x4s88x", 144 + len(table), 2 << 24, b"prtrCMYKLab ", b"acsp")
+    return header + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".jpg"])
+def test_cmyk_is_converted_by_its_profile(tmp_path, suffix):
+    cyan = Image.new("CMYK", (8, 8), (255, 0, 0, 0))
+    cyan.save(tmp_path / f"a{suffix}", icc_profile=grey_ink_profile())
+    picture = read_picture(tmp_path / f"a{suffix}")
+    np.testing.assert_allclose(picture.pixels, np.full((8, 8, 3), 119), atol=3)  # L* = 50 in sRGB
+    assert picture.profile is None
+
+
+@pytest.mark.parametrize("kind", [b"P3", b"P6"])
+def test_deep_ppm_keeps_its_depth(tmp_path, kind):
+    pixels = random_pixels((3,), np.uint16)
+    text = " ".join(map(str, pixels.ravel())).encode()
+    data = pixels.astype(">u2").tobytes() if kind == b"P6" else text
+    (tmp_path / "a.ppm").write_bytes(kind + b"\n# 16 bits\n7 5\n65535\n" + data)
+    assert_array_equal(read_picture(tmp_path / "a.ppm").pixels, pixels, strict=True)
 
 
 def test_deep_tiff_layouts(tmp_path):
@@ -103,7 +142,12 @@ def test_masks_in_any_mode(tmp_path, mode, suffix):
 
 @pytest.mark.parametrize(
     ("background", "paint"),
-    [([0, 0, 0], [1, 1, 1]), ([0, 0, 0], [255, 0, 0]), ([255, 255, 255, 0], [255] * 4)],
+    [
+        ([0, 0, 0], [1, 1, 1]),
+        ([0, 0, 0], [255, 0, 0]),
+        ([68, 1, 84], [253, 231, 37]),
+        ([255, 255, 255, 0], [255] * 4),
+    ],
 )
 def test_masks_in_any_paint(tmp_path, background, paint):
     missing = random_pixels() > 128
@@ -153,7 +197,6 @@ def test_later_pages_are_not_dropped_silently(tmp_path, suffix):
         ("a.png", random_pixels(dtype=np.float32), "cannot hold float32"),
         ("a.bmp", random_pixels((4,)), "transparency"),
         ("a.gif", random_pixels(), "must end in"),
-        ("absent/a.png", random_pixels(), "no folder"),
     ],
 )
 def test_output_that_would_lose_data_is_refused(tmp_path, name, pixels, message):

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import pickle
 import zipfile
 
@@ -9,11 +10,14 @@ import pytest
 import scipy.sparse
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_array_equal, assert_equal
 from sklearn.decomposition import PCA
 
 import adl
 from tests.contract.test_estimators import MODELS, build, labelled, output
+
+SHAPES = arrays.array_shapes(min_dims=0, min_side=0)
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
@@ -83,7 +87,7 @@ def test_failed_save_names_the_cause_and_keeps_the_old_file(tmp_path, monkeypatc
     def fill_the_disk(*args, **options):
         raise OSError("no space")
 
-    monkeypatch.setattr(zipfile.ZipFile, "writestr", fill_the_disk)
+    monkeypatch.setattr(os, "fsync", fill_the_disk)
     with pytest.raises(OSError, match="no space"):
         adl.save(adl.ADL(init=np.eye(2)), path)
     assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"old"]
@@ -96,6 +100,32 @@ def saved(tmp_path_factory):
     model, path = adl.ADL(max_iter=1).fit(X), tmp_path_factory.mktemp("saved") / "model.adl"
     adl.save(model, path)
     return path, path.read_bytes(), lambda m: assert_array_equal(m.transform(X), model.transform(X))
+
+
+@given(
+    arrays.arrays(arrays.scalar_dtypes() | arrays.unicode_string_dtypes(), SHAPES),
+    st.sampled_from([np.asarray, np.transpose, np.flip]),
+)
+def test_any_array_comes_back_whole(saved, array, view):
+    loaded = round_trip(adl.ADL(init=(expected := np.asarray(view(array)))), saved[0].parent).init
+    assert_array_equal(loaded, expected)
+    assert (loaded.shape, loaded.dtype) == (expected.shape, expected.dtype.newbyteorder("="))
+    assert loaded.flags.aligned
+    assert loaded.flags.writeable
+
+
+def test_file_is_a_sound_zip_of_npy_files(tmp_path):
+    adl.save(adl.ADL(init=np.arange(6).reshape(2, 3).T), tmp_path / "model.adl")
+    with np.load(tmp_path / "model.adl") as archive:
+        assert_array_equal(archive["0"], [[0, 3], [1, 4], [2, 5]])
+
+
+def test_read_only_file_is_not_replaced(tmp_path, monkeypatch):
+    (path := tmp_path / "model.adl").write_bytes(b"old")
+    monkeypatch.setattr(os, "access", lambda file, mode: file != path)  # root may write anything
+    with pytest.raises(PermissionError, match="read-only"):
+        adl.save(adl.ADL(), path)
+    assert path.read_bytes() == b"old"
 
 
 def test_truncation_is_refused(saved):

@@ -70,5 +70,5 @@ def test_new_figure_needs_matplotlib(monkeypatch):
     assert ax.get_legend() is None
     pyplot.close(ax.figure)
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(ImportError, match=r"adl-learn\[plot\]"):
+    with pytest.raises(ImportError, match="pip install matplotlib"):
         plot.convergence([2, 1])

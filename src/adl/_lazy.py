@@ -1,5 +1,6 @@
 """Applying a fitted estimator's method to a Dask array without computing it."""
 
+import copy
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -26,11 +27,11 @@ def _apply(block: np.ndarray, method: Callable, empty: Any) -> Any:
 
 
 def map_rows(method: Callable, X: Any) -> Any:
-    """A lazy array of ``method`` applied to each block of rows."""
+    """A lazy array of ``method`` applied to each block of rows, by its model as it is now."""
     import dask
     import dask.array
 
-    X = whole_rows(X)
+    X, method = whole_rows(X), copy.deepcopy(method)
     probe = method(np.zeros((1, *X.shape[1:]), X.dtype))
     empty = probe[:0] if scipy.sparse.issparse(probe) else np.asarray(probe)[:0]
     axes = {f"output{axis}": empty.shape[axis] for axis in range(1, empty.ndim)}

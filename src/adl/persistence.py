@@ -1,15 +1,13 @@
 """Saving estimators as arrays and JSON in one ZIP file. The format is in docs/model-file.md."""
 
-import hashlib
 import inspect
-import io
 import json
 import math
 import os
-import zipfile
 from collections.abc import Iterable
+from functools import cache
 from importlib.metadata import version
-from pathlib import Path
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -17,11 +15,11 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 
 import adl
+from adl import _archive
 from adl._atomic import replacing
 
 FORMAT = "adl-model"
 FORMAT_VERSION = 1
-_MANIFEST = "model.json"
 _SPARSE = ("csr_array", "csc_array", "csr_matrix", "csc_matrix")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 _FRAMEWORK_STATE = ("_sklearn_output_config", "_metadata_request")
@@ -55,15 +53,13 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "written_by": f"adl-learn {version('adl-learn')}",
-        "sha256": _digest(packed, packer.members.values()),
+        "written_by": _release(),
+        "sha256": _digest(packed, chain(*packer.members.values())),
         "model": packed,
     }
-    members = {_MANIFEST: json.dumps(manifest, allow_nan=False).encode()} | packer.members
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        for name, content in members.items():
-            # A bare ZipInfo has a fixed date, so equal models give equal files.
-            archive.writestr(zipfile.ZipInfo(name), content)
+    first: list[_archive.Bytes] = [json.dumps(manifest, allow_nan=False).encode()]
+    with replacing(path) as draft:
+        _archive.write_members(draft, {_archive.MANIFEST: first} | packer.members)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -80,36 +76,29 @@ def load(path: str | os.PathLike[str]) -> Any:
     ValueError
         If the file is not a model, is damaged or truncated, or comes from a newer release.
     """
-    if not _starts_like_a_model(path):
-        raise ValueError(f"{path} is not an adl model file.")
-    content = Path(path).read_bytes()
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            manifest = json.loads(_read_member(archive, _MANIFEST))
-            if manifest.get("format") == FORMAT:
-                return _unpack_model(manifest, archive)
-    except _NewerModel as error:
-        raise ValueError(f"{path} needs a newer release of adl-learn: {error}.") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # zipfile, json and NumPy each have their own for bad bytes
-        raise ValueError(f"{path} is a damaged or truncated model file ({error}).") from error
+    with open(os.fspath(path), "rb") as file:
+        try:
+            if _archive.starts_with_manifest(file):
+                text, members = _archive.read_members(file)
+                if (manifest := json.loads(text)).get("format") == FORMAT:
+                    return _unpack_model(manifest, members)
+        except _NewerModel as error:
+            raise ValueError(f"{path} needs a newer release of adl-learn: {error}.") from None
+        except MemoryError:
+            raise
+        except Exception as error:  # zipfile, json and NumPy each have their own for bad bytes
+            raise ValueError(f"{path} is a damaged or truncated model file ({error}).") from error
     raise ValueError(f"{path} is not an adl model file.")
 
 
-def _starts_like_a_model(path: str | os.PathLike[str]) -> bool:
-    """Whether the file begins as a ZIP whose first member is the manifest, as far as it goes."""
-    with open(os.fspath(path), "rb") as file:
-        head = file.read(30 + len(_MANIFEST))
-    return head.startswith(b"PK\3\4") and _MANIFEST.encode().startswith(head[30:])
+@cache
+def _release() -> str:
+    return f"adl-learn {version('adl-learn')}"
 
 
-def _digest(packed: dict, members: Iterable[bytes]) -> str:
-    """ZIP checks each member; this also notices one that was edited or swapped."""
-    digest = hashlib.sha256(json.dumps(packed).encode())
-    for content in members:
-        digest.update(content)
-    return digest.hexdigest()
+def _digest(packed: dict, parts: Iterable[_archive.Bytes]) -> str:
+    """Notices a member that was damaged, edited or swapped."""
+    return _archive.digest([json.dumps(packed).encode(), *parts])
 
 
 def _is_ours(kind: type) -> bool:
@@ -133,7 +122,7 @@ class _Packer:
     """Turns values into JSON. Whatever JSON lacks becomes ``{kind: content}``."""
 
     def __init__(self) -> None:
-        self.members: dict[str, bytes] = {}
+        self.members: dict[str, list[_archive.Bytes]] = {}
 
     def pack(self, value: Any, where: str) -> Any:
         if isinstance(value, np.generic):
@@ -169,9 +158,8 @@ class _Packer:
     def _pack_array(self, array: np.ndarray, where: str) -> dict:
         if array.dtype.hasobject:
             return {"objects": [array.shape, self.pack(array.ravel().tolist(), where)]}
-        name, stream = f"{len(self.members)}.npy", io.BytesIO()
-        np.lib.format.write_array(stream, array, version=(2, 0), allow_pickle=False)
-        self.members[name] = stream.getvalue()
+        name = f"{len(self.members)}.npy"
+        self.members[name] = _archive.npy_parts(array)
         return {"array": name}
 
     def _pack_estimator(self, model: BaseEstimator, where: str) -> dict:
@@ -188,29 +176,28 @@ class _Packer:
         }
 
 
-def _unpack_model(manifest: dict, archive: zipfile.ZipFile) -> BaseEstimator:
+def _unpack_model(manifest: dict, members: dict[str, memoryview]) -> BaseEstimator:
     if manifest["version"] > FORMAT_VERSION:
         raise _NewerModel(
             f"it has format version {manifest['version']}, and this one reads {FORMAT_VERSION}"
         )
-    model = _unpack_estimator(manifest["model"]["estimator"], archive)
-    members = (_read_member(archive, name) for name in archive.namelist()[1:])
-    if _digest(manifest["model"], members) != manifest["sha256"]:
+    model = _unpack_estimator(manifest["model"]["estimator"], dict(members))
+    if _digest(manifest["model"], members.values()) != manifest["sha256"]:
         raise ValueError("its parts do not belong together")
     return model
 
 
-def _unpack(packed: Any, archive: zipfile.ZipFile) -> Any:
+def _unpack(packed: Any, members: dict[str, memoryview]) -> Any:
     if isinstance(packed, list):
-        return [_unpack(item, archive) for item in packed]
+        return [_unpack(item, members) for item in packed]
     if not isinstance(packed, dict):
         return packed
     ((kind, content),) = packed.items()
     if kind == "estimator":
-        return _unpack_estimator(content, archive)
-    match kind, _unpack(content, archive):
+        return _unpack_estimator(content, members)
+    match kind, _unpack(content, members):
         case "array", name:
-            return _read_array(archive, name)
+            return _archive.npy_array(members.pop(name))  # so that no two arrays share memory
         case "scalar", array:
             return array[()]
         case "float", text:
@@ -244,10 +231,10 @@ def _bit_generator(state: dict) -> Any:
     return getattr(np.random, state["bit_generator"])()
 
 
-def _unpack_estimator(content: dict, archive: zipfile.ZipFile) -> BaseEstimator:
+def _unpack_estimator(content: dict, members: dict[str, memoryview]) -> BaseEstimator:
     kind = _estimator_class(content["class"])
     parameters, state = (
-        {name: _unpack(value, archive) for name, value in content[part].items()}
+        {name: _unpack(value, members) for name, value in content[part].items()}
         for part in ("parameters", "state")
     )
     if unknown := parameters.keys() - inspect.signature(kind).parameters.keys():
@@ -255,22 +242,3 @@ def _unpack_estimator(content: dict, archive: zipfile.ZipFile) -> BaseEstimator:
     model = kind(**parameters)
     vars(model).update(state)
     return model.set_output(transform=content["output"]) if content["output"] else model
-
-
-def _read_member(archive: zipfile.ZipFile, name: str) -> bytes:
-    """Its checksum is verified. Without compression it is no larger than the file."""
-    if archive.getinfo(name).compress_type != zipfile.ZIP_STORED:
-        raise ValueError(f"{name} is compressed")
-    return archive.read(name)
-
-
-def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
-    content = _read_member(archive, name)
-    stream = io.BytesIO(content)
-    np.lib.format.read_magic(stream)
-    shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
-    if math.prod(shape) * dtype.itemsize != len(content) - stream.tell():
-        raise ValueError(f"{name} does not have the size that it states")
-    stream.seek(0)
-    array = np.lib.format.read_array(stream, allow_pickle=False)
-    return array.astype(array.dtype.newbyteorder("="), copy=False)

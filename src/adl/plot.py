@@ -1,4 +1,4 @@
-"""Pictures of atoms, convergence, codes and robustness. Needs ``pip install adl-learn[plot]``.
+"""Pictures of atoms, convergence, codes and robustness. Needs Matplotlib, the extra ``plot``.
 
 Each function draws on the Matplotlib ``ax`` that it is given, or on a new figure, and returns it.
 """
@@ -127,7 +127,7 @@ def _axes(ax: "Axes | None") -> "Axes":
     try:
         from matplotlib import pyplot
     except ImportError as error:
-        raise ImportError("adl.plot needs Matplotlib: pip install 'adl-learn[plot]'") from error
+        raise ImportError("adl.plot needs Matplotlib: pip install matplotlib") from error
     return pyplot.subplots(layout="constrained")[1]
 
 

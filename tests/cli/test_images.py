@@ -45,8 +45,8 @@ def test_the_mask_applies_to_the_picture_as_it_is_shown():
     exif[274] = 6
     stored.save("in.png", exif=exif)
     Image.fromarray(~MISSING).convert("RGB").save("mask.bmp")
-    assert main(["inpaint", "in.png", "mask.bmp", "--invert-mask", "-o", "in.png"]) == 0
-    assert_array_equal(read_picture("in.png").pixels, inpaint(PIXELS, MISSING))
+    assert main(["inpaint", "in.png", "mask.bmp", "--invert-mask", "-o", "out.png"]) == 0
+    assert_array_equal(read_picture("out.png").pixels, inpaint(PIXELS, MISSING))
 
 
 @pytest.mark.parametrize(
@@ -59,6 +59,7 @@ def test_the_mask_applies_to_the_picture_as_it_is_shown():
         ("denoise in.png --jobs 0", "n_jobs"),
         ("inpaint in.png small.png", "the mask is 9x7 pixels but the image is 40x30"),
         ("inpaint in.png white.png", "nothing is known"),
+        ("inpaint mask.png in.png", "give the picture first"),
     ],
 )
 def test_a_failure_is_one_line_and_spares_the_output(tmp_path, capsys, command, message):
@@ -72,6 +73,23 @@ def test_a_failure_is_one_line_and_spares_the_output(tmp_path, capsys, command, 
     assert message in line
     assert (tmp_path / "out.png").read_text() == "precious"
     assert set(tmp_path.iterdir()) == before
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        ("./in.png", "also an input"),
+        ("mask.png", "also an input"),
+        ("link.png", "also an input"),
+        ("absent/out.png", "folder does not exist"),
+    ],
+)
+def test_inputs_are_never_written_over(tmp_path, capsys, output, message):
+    os.symlink("in.png", "link.png")
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    assert main(["inpaint", "in.png", "mask.png", "-o", output]) == 1
+    assert message in capsys.readouterr().err
+    assert before == {file: file.read_bytes() for file in tmp_path.iterdir()}
 
 
 def test_a_terminal_gets_a_progress_bar(monkeypatch):

@@ -61,15 +61,32 @@ def test_arrays_give_what_the_library_gives(run):
     assert_array_equal(np.load("codes.npz")["codes"], model.coder_.transform(images))
 
 
-@pytest.mark.parametrize("white", [1, 255, 65535])
-def test_image_files_take_the_unit_of_the_training_arrays(white, run):
+@pytest.mark.parametrize(
+    ("black", "white"), [(0, 1), (0, 255), (0, 65535), (-1, 1), (0, 16), (-0.4, 2.8), (0, 4095)]
+)
+def test_image_files_take_the_range_of_the_training_arrays(black, white, run):
     images = np.load("bare.npy")
-    np.save("scaled.npy", images * (white / 255))
+    images[-1, 0, 0] = 255
+    np.save("scaled.npy", black + images * ((white - black) / 255))
     Image.fromarray(images[0]).save("first.png")
     run("train scaled.npy -o m.adl --estimator ADL --set max_iter=1")
     run("encode m.adl scaled.npy -o all.npy")
     run("encode m.adl first.png -o first.npy")
     assert_allclose(np.load("first.npy")[0], np.load("all.npy")[0], atol=1e-4 * white)
+
+
+def test_arrays_in_another_unit_or_shape_are_refused(run):
+    np.save("unit.npy", np.load("bare.npy") / 255)
+    np.save("oblong.npy", np.load("bare.npy").reshape(-1, 4, 16))
+    for trained, given in [("bare", "unit"), ("unit", "bare"), ("bare", "oblong")]:
+        run(f"train {trained}.npy -o m.adl --estimator ADL --set max_iter=1")
+        error = run(f"encode m.adl {given}.npy -o codes.npy", 1).err
+        assert ("not (8, 8, 1)" if given == "oblong" else "scale them") in error
+
+
+def test_settings_may_be_spelled_in_lower_case(run):
+    run("train bare.npy -o m.adl --estimator ADL --set max_iter=1 --set sparse_output=false")
+    assert adl.load("m.adl").sparse_output is False
 
 
 def test_coders_need_no_labels(run):
@@ -86,6 +103,10 @@ def test_coders_need_no_labels(run):
         ("train train -o absent/out.adl", "folder does not exist"),
         ("train digits.npz -o digits.npz", "also an input"),
         ("train bare.npy -o out.adl", "no labels"),
+        ("train train -o train/-2/2.png", "is a picture"),
+        ("train m.adl -o out.adl", "neither a folder of images nor"),
+        ("train bare.npy -o out.adl --estimator ADL --image-shape 4x16", "not (4, 16)"),
+        ("train text.npz -o out.adl", "must be numbers"),
         ("train odd.npz -o out.adl", "--image-shape"),
         ("train odd.npz -o out.adl --image-shape 3x3", "not images of shape"),
         ("train keys.npz -o out.adl", "holds p, q"),
@@ -99,12 +120,14 @@ def test_coders_need_no_labels(run):
         ("predict m.adl odd.npz", "5 features"),
         ("predict m.adl digits.npz new", "only input"),
         ("predict m.adl digits.npz -o m.adl", "also an input"),
+        ("predict m.adl digits.npz -o train/-2/2.png", "is a picture"),
         ("encode m.adl digits.npz -o out.npz", "no codes"),
         ("encode m.adl digits.npz -o out.txt", ".npz or .npy"),
     ],
 )
 def test_failure_is_one_line_and_writes_nothing(command, message, run, tmp_path):
     np.savez("odd.npz", X=np.eye(4, 5), y=[0, 1, 0, 1])
+    np.savez("text.npz", X=[["a"], ["b"]], y=[0, 1])
     np.savez("keys.npz", p=1, q=2)
     np.savez("short.npz", X=np.eye(4), y=[0, 1])
     np.savez("pickled.npz", X=np.eye(2), y=np.array(["a", None]))

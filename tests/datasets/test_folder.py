@@ -58,8 +58,23 @@ def test_marks_on_a_transparent_ground_stay_visible(ink, expected, tmp_path):
     assert_allclose(load_folder(tmp_path).images[0], expected, atol=1e-3)
 
 
-def test_train_and_test_folders_are_not_classes(tmp_path):
-    for name in ("train/cat/a.png", "train/dog/a.png", "Test/cat/a.png"):
+def test_large_jpeg_is_shrunk_while_decoding(tmp_path):
+    put(tmp_path / "a/big.jpg", RAMP.repeat(40, 0).repeat(40, 1), quality=95)
+    whole = np.asarray(Image.open(tmp_path / "a/big.jpg"), np.float32)[None, ..., None]
+    expected = resize(whole, 12, 16)[..., 0]
+    assert_allclose(load_folder(tmp_path, image_shape=(12, 16)).images, expected, atol=0.5)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ("train/cat/a.png", "train/dog/a.png", "Test/cat/a.png"),
+        ("seg_train/cat/a.png", "seg_test/cat/a.png", "seg_pred/a.png"),
+        ("training_set/cat/a.png", "test set/cat/a.png"),
+    ],
+)
+def test_train_and_test_folders_are_not_classes(tmp_path, names):
+    for name in names:
         put(tmp_path / name, RAMP)
     with pytest.raises(ValueError, match="not classes"):
         load_folder(tmp_path)

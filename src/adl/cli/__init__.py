@@ -7,6 +7,7 @@ They import the library inside ``run``, so that ``adl --help`` needs no NumPy.
 import argparse
 import logging
 import sys
+import warnings
 from collections.abc import Sequence
 
 from adl.cli import demo, images, models
@@ -21,10 +22,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     for module in (models, images, demo):
         module.add_commands(subparsers)
     arguments = parser.parse_args(argv)
-    # tifffile logs each flaw of a damaged file before the error that we report.
+    # tifffile logs, and Pillow warns of, each flaw of a damaged file before the error we report.
     logging.getLogger("tifffile").disabled = True
     try:
-        arguments.run(arguments)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL")
+            arguments.run(arguments)
     except (OSError, ValueError, MemoryError) as error:
         print(f"adl: error: {_one_line(error)}", file=sys.stderr)
         return 1

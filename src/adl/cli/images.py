@@ -61,7 +61,7 @@ def _inpaint(arguments: argparse.Namespace) -> None:
             )
         return inpaint(pixels, missing, **options)
 
-    _restore_file(arguments, restore)
+    _restore_file(arguments, restore, arguments.mask)
 
 
 def _denoise(arguments: argparse.Namespace) -> None:
@@ -70,9 +70,11 @@ def _denoise(arguments: argparse.Namespace) -> None:
     _restore_file(arguments, lambda pixels, **options: denoise(pixels, arguments.sigma, **options))
 
 
-def _restore_file(arguments: argparse.Namespace, restore: Callable[..., Any]) -> None:
+def _restore_file(arguments: argparse.Namespace, restore: Callable[..., Any], *masks: Path) -> None:
     from adl._image_files import check_writable, read_picture, write_picture
+    from adl.cli.outputs import check_output
 
+    check_output(arguments.output, [arguments.image, *masks])
     picture = read_picture(arguments.image)
     check_writable(arguments.output, picture)
     restored = restore(

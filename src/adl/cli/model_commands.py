@@ -1,10 +1,7 @@
 """``adl train``, ``adl predict`` and ``adl encode``: what they do."""
 
-import csv
 import inspect
-import io
 import math
-import re
 import sys
 from argparse import Namespace
 from collections.abc import Iterable
@@ -19,31 +16,36 @@ from sklearn.utils import get_tags
 import adl
 from adl._atomic import replacing
 from adl.classify.sparse_code import CodeSVM
+from adl.cli.outputs import check_output, csv_bytes
+from adl.cli.pixel_range import check_range, record_range, to_model_range
 from adl.cli.samples import Samples, is_array_file, read_arrays, read_files
-from adl.datasets.folder import load_folder
+from adl.datasets.folder import IMAGE_SUFFIXES, load_folder
 
 
 def train(arguments: Namespace) -> None:
     model, data, shape = _build(arguments), arguments.data, arguments.image_shape
     _check_output(arguments.output, [data])
-    with replacing(arguments.output) as draft:  # entered first, so that a bad path fails early
-        if is_array_file(data):
-            X, labels, _ = read_arrays(data, "train")
-        elif is_classifier(model):
-            X, labels, _ = load_folder(data, image_shape=shape, **_running(arguments))
-        else:
-            X, labels, _ = read_files([data], shape, **_running(arguments))
-        if labels is None and is_classifier(model):
-            raise ValueError(f"{data} has no labels; save them beside X as y")
-        if X.ndim == 2 and (shape or _takes_images(model)):
-            X = _as_images(X, shape or vars(model).get("image_shape"))
-        model.fit(X if _takes_images(model) else X.reshape(len(X), -1), labels)
-        if X.ndim > 2:  # tells predict how to read image files
-            model.image_shape_ = np.atleast_3d(X[0]).shape
-            model.white_ = _white(X.max()) if is_array_file(data) else 255
-        if "n_jobs" in model.get_params():
-            model.set_params(n_jobs=None, verbose=False)
-        adl.save(model, draft)
+    if is_array_file(data):
+        X, labels, _ = read_arrays(data, "train")
+    elif data.is_file() and (is_classifier(model) or data.suffix.lower() not in IMAGE_SUFFIXES):
+        raise ValueError(f"{data} is neither a folder of images nor an .npz or .npy file")
+    elif is_classifier(model):
+        X, labels, _ = load_folder(data, image_shape=shape, **_running(arguments))
+    else:
+        X, labels, _ = read_files([data], shape, **_running(arguments))
+    if labels is None and is_classifier(model):
+        raise ValueError(f"{data} has no labels; save them beside X as y")
+    if X.ndim == 2 and (shape or _takes_images(model)):
+        X = _as_images(X, shape or vars(model).get("image_shape"))
+    if shape and np.atleast_3d(X[0]).shape[: len(shape)] != shape:
+        raise ValueError(f"{data} holds images of shape {X.shape[1:]}, not {shape}")
+    model.fit(X if _takes_images(model) else X.reshape(len(X), -1), labels)
+    if X.ndim > 2:  # tells predict how to read image files
+        model.image_shape_ = np.atleast_3d(X[0]).shape
+        record_range(model, X, from_files=not is_array_file(data))
+    if "n_jobs" in model.get_params():
+        model.set_params(n_jobs=None, verbose=False)
+    adl.save(model, arguments.output)
     size = "x".join(map(str, X.shape[1:]))
     classes = f" in {len(model.classes_)} classes" if is_classifier(model) else ""
     _report(f"Trained {type(model).__name__} on {len(X)} samples of {size}{classes}.")
@@ -58,24 +60,26 @@ def predict(arguments: Namespace) -> None:
     if hasattr(model, "predict_proba"):
         chances = model.predict_proba(X)
         labels = model.classes_[chances.argmax(axis=1)]
-        columns |= {"label": labels, "probability": (f"{p:.4f}" for p in chances.max(axis=1))}
+        best = (f"{chance:.4f}" for chance in chances.max(axis=1).tolist())
+        columns |= {"label": labels.tolist(), "probability": best}
     else:
-        columns["label"] = labels = model.predict(X)
-
-    table = io.StringIO()
-    writer = csv.writer(table)
-    writer.writerow(columns)
-    writer.writerows(map(_as_text, row) for row in zip(*columns.values(), strict=True))
-    content = table.getvalue().encode(errors="surrogateescape")
+        labels = model.predict(X)
+        columns["label"] = labels.tolist()
+    content = csv_bytes(columns)
     if arguments.output is None:
         sys.stdout.buffer.write(content)
         sys.stdout.flush()
     else:
         with replacing(arguments.output) as draft:
             draft.write_bytes(content)
-    if truth is not None and np.isin(_spelled(truth), _spelled(model.classes_)).any():
-        right = np.count_nonzero(_spelled(truth) == _spelled(labels))
-        _report(f"Accuracy {right / len(X):.2%} ({right} of {len(X)}).")
+    if truth is not None:
+        if truth.dtype != labels.dtype:
+            truth, labels, classes = map(_spelled, (truth, labels, model.classes_))
+        else:
+            classes = model.classes_
+        if np.isin(classes, truth).any():
+            right = np.count_nonzero(truth == labels)
+            _report(f"Accuracy {right / len(X):.2%} ({right} of {len(X)}).")
 
 
 def encode(arguments: Namespace) -> None:
@@ -85,16 +89,15 @@ def encode(arguments: Namespace) -> None:
     coder = model if hasattr(model, "transform") else getattr(model, "coder_", None)
     if coder is None:
         raise ValueError(f"{arguments.model} is a {type(model).__name__}, which has no codes")
-    with replacing(arguments.output) as draft:
-        X, labels, names = _new_samples(model, arguments)
-        codes: Any = model.encode(X) if isinstance(model, CodeSVM) else coder.transform(X)
-        codes = codes.toarray() if scipy.sparse.issparse(codes) else np.asarray(codes)
-        with draft.open("wb") as file:
-            if draft.suffix.lower() == ".npy":
-                np.save(file, codes)
-            else:
-                known: dict[str, Any] = {} if labels is None else {"labels": labels}
-                np.savez(file, codes=codes, names=names, **known)
+    X, labels, names = _new_samples(model, arguments)
+    codes: Any = model.encode(X) if isinstance(model, CodeSVM) else coder.transform(X)
+    codes = codes.toarray() if scipy.sparse.issparse(codes) else np.asarray(codes)
+    with replacing(arguments.output) as draft, draft.open("wb") as file:
+        if arguments.output.suffix.lower() == ".npy":
+            np.save(file, codes)
+        else:
+            known: dict[str, Any] = {} if labels is None else {"labels": labels}
+            np.savez(file, codes=codes, names=names, **known)
     _report(f"Wrote {codes.shape[0]} codes of length {codes.shape[1]}.")
 
 
@@ -137,19 +140,17 @@ def _new_samples(model: Any, arguments: Namespace) -> Samples:
         if shape is None:
             raise ValueError(f"{arguments.model} was not trained on images; give it an .npz file")
         X, labels, names = read_files(inputs, shape, **_running(arguments))
-        X *= getattr(model, "white_", _white(getattr(model, "pixel_unit_", 255))) / 255
+        to_model_range(model, X)
     elif len(inputs) == 1:
         X, labels, names = read_arrays(inputs[0], arguments.split)
+        check_range(model, X, inputs[0])
     else:
         raise ValueError("an .npz or .npy file must be the only input")
+    if shape and X.ndim > 2 and np.atleast_3d(X[0]).shape != tuple(shape):
+        raise ValueError(f"{inputs[0]} holds images of shape {X.shape[1:]}, not {tuple(shape)}")
     if not _takes_images(model):
         return Samples(X.reshape(len(X), -1), labels, names)
     return Samples(_as_images(X, shape) if X.ndim == 2 else X, labels, names)
-
-
-def _white(brightest: float) -> int:
-    """The customary value of white in arrays whose largest value is this."""
-    return 1 if brightest < 2 else 255 if brightest < 256 else 65535
 
 
 def _running(arguments: Namespace) -> dict[str, Any]:
@@ -174,20 +175,15 @@ def _as_images(rows: np.ndarray, shape: tuple[int, ...] | None) -> np.ndarray:
 
 
 def _check_output(output: Path, inputs: list[Path]) -> None:
-    if output.exists() and any(map(output.samefile, inputs)):
-        raise ValueError(f"{output} is also an input; choose another output")
+    check_output(output, inputs)
+    if output.exists() and output.suffix.lower() in IMAGE_SUFFIXES:
+        raise ValueError(f"{output} is a picture; choose another output")
 
 
 def _spelled(labels: np.ndarray) -> np.ndarray:
     """So that the folder "3" matches the labels 3 and 3.0."""
-    return (labels.astype(np.int64) if labels.dtype.kind == "f" else labels).astype(str)
-
-
-def _as_text(cell: object) -> str:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    text = str(cell)
-    formula = re.match(r"\s*[=+\-@]|[\t\r]", text) and not re.fullmatch(r"[+-]?[\d.]+", text)
-    return f"'{text}" if formula else text
+    whole = labels.dtype.kind == "f" and (abs(labels) < 2**53).all() and not (labels % 1).any()
+    return (labels.astype(np.int64) if whole else labels).astype(str)
 
 
 def _report(line: str) -> None:

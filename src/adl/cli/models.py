@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 _NEW_SAMPLES = "image files, folders of them, or one .npz or .npy file"
+_CONSTANTS = {"true": "True", "false": "False"}
 
 
 def add_commands(subparsers: Any) -> None:
@@ -70,7 +71,7 @@ def _setting(text: str) -> tuple[str, Any]:
     import ast  # a tenth of the time of `adl --help`
 
     try:
-        return name, ast.literal_eval(value)
+        return name, ast.literal_eval(_CONSTANTS.get(value.lower(), value))
     except (ValueError, SyntaxError):
         return name, value
 

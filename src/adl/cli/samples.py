@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adl.datasets.folder import class_of, find_images, read_images
+from adl.datasets.folder import ImageFile, find_images, read_images
 from adl.datasets.split import reading
 
 # Names of samples and of their labels, in lower case; "{}" is "train" or "test".
@@ -23,7 +23,7 @@ _ARRAY_NAMES = [
 class Samples(NamedTuple):
     X: np.ndarray
     labels: np.ndarray | None
-    names: list[str] | list[int]  # paths, or row numbers
+    names: list[str] | range  # paths, or row numbers
 
 
 def is_array_file(path: Path) -> bool:
@@ -35,11 +35,11 @@ def read_files(
 ) -> Samples:
     """There are labels if every image is in a sub-folder of an input."""
     found = [
-        (file, class_of(file, source))
+        file
         for source in inputs
-        for file in (find_images(source) if source.is_dir() else [source])
+        for file in (find_images(source) if source.is_dir() else [ImageFile(source)])
     ]
-    paths, labels = zip(*found, strict=True)
+    paths, labels = [file.path for file in found], [file.label for file in found]
     images = read_images(paths, image_shape, n_jobs, verbose)
     return Samples(images, None if None in labels else np.array(labels), list(map(str, paths)))
 
@@ -53,14 +53,14 @@ def read_arrays(path: Path, split: str) -> Samples:
             arrays = np.lib.npyio.NpzFile(file)
             keys = _choose_keys(arrays.files, split)
             X, labels = (None if key is None else np.asarray(arrays[key]) for key in keys)
-    if X is None or X.ndim < 2:
-        raise ValueError(f"{path}: the samples must be an array of rows or of images")
+    if X is None or X.ndim < 2 or not X.size or X.dtype.kind not in "fiub":
+        raise ValueError(f"{path}: the samples must be numbers, in rows or as images")
     if labels is not None:
         if labels.shape not in ((len(X),), (len(X), 1)):
             raise ValueError(f"{path} has {len(X)} samples but labels of shape {labels.shape}")
         labels = np.strings.decode(labels, "utf-8") if labels.dtype.kind == "S" else labels
         labels = labels.ravel()
-    return Samples(X, labels, list(range(len(X))))
+    return Samples(X, labels, range(len(X)))
 
 
 def _choose_keys(keys: list[str], split: str) -> tuple[str, str | None]:

@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+import statistics
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,20 +12,24 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core.threads import for_each
-from adl._image_files import read_picture
+from adl._image_files import Picture, read_picture, read_size
 from adl._progress import progress_bar
 from adl._resize import resize
 from adl._validation import check_integer, check_memory
 
 # Such a file must be readable. Any other is skipped, unless it proves to hold an image.
-_IMAGE_SUFFIXES = {
+IMAGE_SUFFIXES = {
     *(".avif", ".bmp", ".dcm", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpeg", ".jpg"),
     *(".jxl", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"),
 }
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
-_SPLIT_NAMES = {"train", "training", "test", "testing", "val", "valid", "validation"}
+_SPLIT_NAME = re.compile(
+    r"(.*[\W_])?(train|test|val(id)?|pred)(ing|ation)?([\W_]?(set|data|images))?"
+)
 _USUAL_PIXELS = 128 * 128
 _SIZE_SAMPLES = 25
+_DRAFT_MARGIN = 2  # a JPEG is decoded at no less than this many times the final size
+_THREADED_BYTES = 2**14  # smaller files are read mostly in Python, which threads slow down
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R BT.601
 
 
@@ -72,50 +78,58 @@ def load_folder(
     ValueError
         If an image cannot be read, or lies in no sub-folder; the message names it.
     """
-    paths = find_images(path)
-    labels = [class_of(file, path) for file in paths]
-    if None in labels:
-        raise ValueError(
-            f"{paths[labels.index(None)]} has no class: put each image in a sub-folder of {path} "
-            "named for its class."
-        )
-    nested = all(len(file.relative_to(path).parts) > 2 for file in paths)
-    if nested and {str(label).lower() for label in labels} <= _SPLIT_NAMES:
+    folder = Path(path).expanduser()
+    found = find_images(folder)
+    for file in found:
+        if not file.folders:
+            raise ValueError(
+                f"{file.path} has no class: put each image in a sub-folder of {path} "
+                "named for its class."
+            )
+    parts = sorted({file.folders[0] for file in found})
+    nested = any(len(file.folders) > 1 for file in found)
+    if nested and all(_SPLIT_NAME.fullmatch(name.lower()) for name in parts):
         raise ValueError(
             f"The sub-folders of {path} are parts of a data set, not classes; "
-            f"pass one of them, such as {Path(path, str(labels[-1]))}."
+            f"pass one of them, such as {folder / parts[-1]}."
         )
-    return Folder(read_images(paths, image_shape, n_jobs, verbose), np.array(labels), paths)
+    paths, labels = [file.path for file in found], np.array([file.label for file in found])
+    return Folder(read_images(paths, image_shape, n_jobs, verbose), labels, paths)
 
 
-def find_images(folder: str | os.PathLike[str]) -> list[Path]:
-    paths = list(_walk(Path(folder), frozenset()))
-    if not paths:
+class ImageFile(NamedTuple):
+    path: Path
+    folders: tuple[str, ...] = ()  # those that lead to it from the folder searched
+
+    @property
+    def label(self) -> str | None:
+        """The first sub-folder's name, composed, since macOS stores accents apart."""
+        return unicodedata.normalize("NFC", self.folders[0]) if self.folders else None
+
+
+def find_images(folder: Path) -> list[ImageFile]:
+    found = list(_walk(folder, (), frozenset()))
+    if not found:
         raise ValueError(f"{folder} holds no images.")
-    return paths
+    return found
 
 
-def class_of(file: Path, folder: str | os.PathLike[str]) -> str | None:
-    """The first sub-folder's name, composed, since macOS stores accents apart."""
-    parts = file.relative_to(folder).parts
-    return unicodedata.normalize("NFC", parts[0]) if len(parts) > 1 else None
-
-
-def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+def _walk(folder: Path, names: tuple[str, ...], ancestors: frozenset[Path]) -> Iterator[ImageFile]:
     if (place := folder.resolve()) in ancestors:  # a link back up the tree
         return
-    for entry in sorted(folder.iterdir()):
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
             continue
+        path = folder / entry.name
         if entry.is_dir():
-            yield from _walk(entry, ancestors | {place})
-        elif entry.suffix.lower() in _IMAGE_SUFFIXES or _holds_image(entry):
-            yield entry
+            yield from _walk(path, (*names, entry.name), ancestors | {place})
+        elif path.suffix.lower() in IMAGE_SUFFIXES or _holds_image(path):
+            yield ImageFile(path, names)
 
 
 def _holds_image(file: Path) -> bool:
     try:
-        return file.is_file() and bool(read_picture(file))
+        return file.is_file() and bool(read_picture(file, 1))
     except ValueError:
         return False
 
@@ -136,9 +150,13 @@ def read_images(
             )
             bar.update()
 
-        for_each(lambda file: resize(_read(file)[None], height, width)[0], paths, n_jobs, keep)
+        small = sum(file.stat().st_size - _THREADED_BYTES for file in _sample(paths)) < 0
+        threads = 1 if small and n_jobs is None else n_jobs
+        for_each(lambda file: _read(file, height, width), paths, threads, keep)
     depth = max(*channels, 1, *(image.shape[2] for image in images))
-    stack = np.stack([np.broadcast_to(image, (height, width, depth)) for image in images])
+    stack = np.empty((len(paths), height, width, depth), np.float32)
+    for place in stack[::-1]:
+        place[...] = images.pop()
     return stack if depth == 3 else stack[..., 0]
 
 
@@ -151,17 +169,30 @@ def _check_shape(image_shape: Sequence[int]) -> list[int]:
     return [check_integer(length, "image_shape") for length in image_shape]
 
 
+def _sample(paths: Sequence[Path]) -> Sequence[Path]:
+    return paths[:: math.ceil(len(paths) / _SIZE_SAMPLES)]
+
+
 def _usual_size(paths: Sequence[Path]) -> list[int]:
-    sample = paths[:: math.ceil(len(paths) / _SIZE_SAMPLES)]
-    sizes = [read_picture(file).pixels.shape[:2] for file in sample]
-    height, width = np.quantile(sizes, 0.5, axis=0, method="lower").tolist()
+    sizes = [read_size(file) for file in _sample(paths)]
+    height, width = map(statistics.median_low, zip(*sizes, strict=True))
     shrink = min(1, math.sqrt(_USUAL_PIXELS / (height * width)))
     return [max(1, round(length * shrink)) for length in (height, width)]
 
 
-def _read(file: Path) -> np.ndarray:
-    """Opaque pixels of shape (height, width, 1 or 3), with white at 255."""
-    picture = read_picture(file)
+def _read(file: Path, height: int, width: int) -> np.ndarray:
+    """Pixels of shape (height, width, 1 or 3), with white at 255."""
+    picture = read_picture(file, _DRAFT_MARGIN * max(height, width))
+    pixels = np.atleast_3d(picture.pixels)
+    if pixels.dtype != np.uint8 or picture.has_alpha:
+        pixels = _opaque(picture, file)
+    if pixels.shape[:2] != (height, width):
+        pixels = resize(pixels.astype(np.float32, copy=False)[None], height, width)[0]
+    grey = all(np.array_equal(pixels[..., 0], pixels[..., i]) for i in range(1, pixels.shape[2]))
+    return np.ascontiguousarray(pixels[..., :1]) if grey else pixels
+
+
+def _opaque(picture: Picture, file: Path) -> np.ndarray:
     samples = np.atleast_3d(picture.pixels)
     white = np.iinfo(samples.dtype).max if samples.dtype.kind in "iu" else 1
     with np.errstate(over="ignore"):
@@ -174,5 +205,4 @@ def _read(file: Path) -> np.ndarray:
         pixels, opacity = pixels[..., :-1], pixels[..., -1:] / 255
         background = 255 if ((255 - pixels) * opacity).any() else 0  # white marks need black
         pixels = opacity * pixels + (1 - opacity) * background
-    grey = all(np.array_equal(pixels[..., 0], pixels[..., i]) for i in range(1, pixels.shape[2]))
-    return np.ascontiguousarray(pixels[..., :1]) if grey else pixels
+    return pixels
