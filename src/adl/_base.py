@@ -1,11 +1,14 @@
 """What all estimators share: input checks, labels, feature names and laziness on Dask arrays."""
 
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import cache, partial, wraps
+from inspect import signature
+from numbers import Integral
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.base import (
     BaseEstimator,
     ClassifierMixin,
@@ -24,6 +27,11 @@ Model = TypeVar("Model")
 Arguments = ParamSpec("Arguments")
 
 
+@cache
+def _flags(kind: Any) -> list[str]:
+    return [name for name, p in signature(kind).parameters.items() if isinstance(p.default, bool)]
+
+
 def fitting(
     fit: Callable[Concatenate[Model, Arguments], Model],
 ) -> Callable[Concatenate[Model, Arguments], Model]:
@@ -35,8 +43,12 @@ def fitting(
     @wraps(fit)
     def all_or_nothing(self: Model, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
         before = dict(vars(self))
+        for name in _flags(type(self)):
+            if not isinstance(flag := getattr(self, name), Integral | np.bool_ | None):
+                raise ValueError(f"{name} must be True or False, not {flag!r}.")
         try:
-            with single_threaded_blas():
+            # Transformers that are fitted along the way must give arrays, not data frames.
+            with single_threaded_blas(), config_context(transform_output="default"):
                 return fit(self, *args, **kwargs)
         except BaseException:
             self.__dict__ = before
@@ -50,7 +62,9 @@ class Estimator(BaseEstimator):
         """X as ``as_rows`` gives it; its features are recorded if ``reset``, else compared."""
         rows = as_rows(X)
         unnamed = rows is X and not hasattr(self, "feature_names_in_")
-        if unnamed and not reset and rows.shape[1] == getattr(self, "n_features_in_", None):
+        if unnamed and reset:
+            self.n_features_in_ = rows.shape[1]
+        if unnamed and rows.shape[1] == getattr(self, "n_features_in_", None):
             return rows  # scikit-learn's check takes longer than coding one sample
         validate_data(
             self, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True
@@ -117,13 +131,27 @@ class Classifier(ClassifierMixin, Estimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        labels = column_or_1d(y, warn=True)
-        assert_all_finite(labels, input_name="y")
+        plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"
+        labels = np.asarray(y) if plain else _checked_labels(y)
         if len(labels) != n_samples:
             raise ValueError(f"X has {n_samples} samples but y has {len(labels)} labels.")
-        check_classification_targets(labels)
         classes, indices = np.unique(labels, return_inverse=True)
+        if not plain or 2 * len(classes) > n_samples:  # these may be a regression's targets
+            check_classification_targets(labels)
         if len(classes) < 2:
             raise ValueError("y has one class; at least two are needed.")
         self.classes_ = classes
         return indices
+
+
+def _checked_labels(y: ArrayLike) -> np.ndarray:
+    labels = column_or_1d(y, warn=True)
+    if labels.dtype != object:
+        assert_all_finite(labels, input_name="y")
+        return labels
+    try:
+        if (labels == labels).all() and np.sort(labels)[0] is not None:  # NaN is not itself
+            return labels
+    except TypeError:
+        pass
+    raise ValueError("y has missing labels, such as None or NaN, or mixes text with numbers.")

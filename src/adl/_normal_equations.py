@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from adl._core.threads import for_each
+from adl._core.threads import LEAST_COST, for_each
 from adl._validation import check_memory
 
 _GRAM_TILE = 1280
@@ -24,6 +24,8 @@ def _tiles(length: int, most: int) -> list[slice]:
 def lower_gram(A: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """``A.T @ A`` in float64."""
     size = A.shape[1]
+    if A.size * size < LEAST_COST and len(A) <= _GRAM_DEPTH:
+        return np.asarray(A.T @ A, np.float64)
     check_memory((size, size), np.float64, "The Gram matrix")
     gram = np.zeros((size, size))
     tiles = _tiles(size, min(_GRAM_TILE, max(256, size // 2 + 1)))
@@ -67,8 +69,9 @@ def _factorise(A: np.ndarray, n_jobs: int | None) -> None:
 
     tiles = _tiles(len(A), _CHOLESKY_TILE)
     for index, tile in enumerate(tiles):
-        A[tile, tile] = np.linalg.cholesky(remainder(tile, tile))
-        for_each(partial(eliminate, tile, invert_lower(A[tile, tile])), tiles[index + 1 :], n_jobs)
+        A[tile, tile] = np.linalg.cholesky(remainder(tile, tile) if index else A[tile, tile])
+        if below := tiles[index + 1 :]:
+            for_each(partial(eliminate, tile, invert_lower(A[tile, tile])), below, n_jobs)
 
 
 def invert_lower(factor: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.optimize import linprog
 from sklearn.datasets import load_digits, make_classification
 from sklearn.decomposition import PCA
 from sklearn.frozen import FrozenEstimator
@@ -11,6 +12,7 @@ from sklearn.svm import SVC
 from adl import SparseCodeClassifier
 from adl._core import kernels
 from adl.classify import svm_solver
+from adl.classify.svm_interior import separating_plane
 
 pytestmark = pytest.mark.native
 
@@ -62,6 +64,38 @@ def test_pairs_over_budget_are_finished(monkeypatch):
     monkeypatch.setattr(svm_solver, "_BUDGET", 2e4)
     monkeypatch.setattr(svm_solver, "_STRIP", 10_000)
     assert_matches_svc(*problem(400, 5), C=10.0, gamma=0.2, class_weight="balanced")
+
+
+@pytest.mark.parametrize("shape", [(150, 8), (40, 60), (31, 30)])
+def test_interior_point_matches_svc(shape, rng):
+    X, y = rng.standard_normal(shape), np.arange(shape[0]) % 2
+    X[-1] = X[-3]
+    bounds = rng.uniform(0.1, 2, len(y))
+    w, bias, optimal = separating_plane(X, 2.0 * y - 1, bounds)
+    svc = SVC(kernel="linear", tol=1e-7).fit(X, y, bounds)
+    assert optimal
+    assert_allclose(X @ w + bias, svc.decision_function(X), atol=2e-3)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scales", [1e3, 1e12, np.logspace(3, 9, 10)])
+def test_linear_svm_on_unscaled_noise_is_optimal(scales, rng):
+    """At such scales the penalty on w vanishes, which leaves a linear programme."""
+    X, y = rng.standard_normal((200, 10)), np.arange(200) % 2
+    signed = np.column_stack([X, np.ones(200)]) * (2 * y - 1)[:, None]
+    limits = [(None, None)] * 11 + [(0, None)] * 200
+    least = linprog(
+        np.arange(211) > 10, -np.hstack([signed, np.eye(200)]), -np.ones(200), bounds=limits
+    )
+    leads = head(kernel="linear", C=1.0).fit(X * scales, y).decision_function(X * scales)
+    assert_allclose(np.maximum(1 - (2 * y - 1) * leads, 0).sum(), least.fun, rtol=1e-6)
+
+
+@pytest.mark.parametrize("cost", [0, 3e6])
+def test_planes_and_support_vectors_mix(monkeypatch, cost):
+    monkeypatch.setattr(svm_solver, "interior_cost", lambda *shape: cost)
+    for n_samples, n_classes in [(200, 4), (130, 12)]:
+        assert_matches_svc(*problem(n_samples, n_classes), kernel="linear", C=1.0)
 
 
 def test_far_apart_clusters_keep_their_detail():

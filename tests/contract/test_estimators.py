@@ -3,8 +3,10 @@ import pickle
 import dask
 import dask.array
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
@@ -141,7 +143,7 @@ def test_a_failed_fit_changes_nothing(case):
 def test_impossible_parameters_are_named(case):
     X, y = labelled(case)
     for name, value in case.build(1).get_params(deep=False).items():
-        if not isinstance(value, bool) and not hasattr(value, "fit"):
+        if not hasattr(value, "fit"):
             with pytest.raises(ValueError, match=name):
                 fit_output(case, X, y, **{name: "nonsense"})
 
@@ -153,6 +155,22 @@ def test_any_label_type(case):
     names = np.array(["ä", "b", "三"])
     expected = names[build(case).fit(X, y).predict(X)]
     assert_array_equal(build(case).fit(X, names[y]).predict(X), expected)
+
+
+@pytest.mark.parametrize("odd", [None, np.nan, pd.NA, 1])
+def test_missing_labels_are_named(case, odd):
+    if not is_classifier(case.build(1)):
+        pytest.skip("not a classifier")
+    X, _ = labelled(case, 6)
+    with pytest.raises(ValueError, match="y has missing labels"):
+        build(case).fit(X, pd.Series([*"ababa", odd], dtype=object))
+
+
+def test_asking_for_data_frames_changes_no_value(case):
+    X, y = labelled(case)
+    with config_context(transform_output="pandas"):
+        result = fit_output(case, X, y)
+    assert_array_equal(result, fit_output(case, X, y))
 
 
 def test_lazy_on_dask_arrays(case):

@@ -12,9 +12,12 @@ from adl._core.vector cimport (
 
 import numpy as np
 
+from adl._core.threads import for_each
+
 cdef enum:
     PAD = 16  # two vectors of the widest kind
     VECTORS = 8
+    BETWEEN_CHECKS = 100_000_000  # for Ctrl-C, in steps times variables
 
 
 cdef struct Problem:
@@ -183,15 +186,17 @@ def solve_pairs(
     const double[::1] bounds, double tolerance, double budget,
     double[:, ::1] alphas, double[:, ::1] biases,
 ):
-    """Solve class a against each of the classes begin..end; return the first left unsolved.
+    """Solve class a against each of the classes begin..end; return the first over its budget.
 
     Class c has rows starts[c]..starts[c + 1], and its own kernel block at within[offsets[c]].
-    `between` is the kernel from a's rows to the others'. alphas[i, c] is row i's against class c.
+    `between` is the kernel from a's rows to a run of rows that ends with the last class's.
+    alphas[i, c] is row i's multiplier against class c.
     """
     cdef Py_ssize_t i, b, n_b, n_a = starts[a + 1] - starts[a]
     cdef Py_ssize_t largest = max([starts[b + 1] - starts[b] for b in range(begin, end)])
     cdef Workspace work = Workspace(n_a + largest)
     cdef Problem p
+    cdef double left, spent = 0
     b = begin
     with nogil:
         while b < end:
@@ -199,16 +204,23 @@ def solve_pairs(
             work.lay_out(&p, n_a, n_a + n_b)
             p.first, p.ld_first = &within[offsets[a]], n_a
             p.second, p.ld_second = &within[offsets[b]], n_b
-            p.between, p.ld_between = &between[0, starts[b] - starts[begin]], between.shape[1]
+            p.ld_between = between.shape[1]
+            p.between = &between[0, p.ld_between - (starts[end] - starts[b])]
             for i in range(n_a):
                 p.gradient[i], p.high[i] = 1, bounds[starts[a] + i]
             for i in range(n_b):
                 p.gradient[n_a + i], p.low[n_a + i] = -1, -bounds[starts[b] + i]
-            if not optimise(&p, tolerance, &budget, &biases[a, b]):
+            left = budget
+            if not optimise(&p, tolerance, &left, &biases[a, b]):
                 break
             for i in range(n_a):
                 alphas[starts[a] + i, b] = p.beta[i]
             for i in range(n_b):
                 alphas[starts[b] + i, a] = -p.beta[n_a + i]
             b += 1
+            spent += budget - left
+            if spent > BETWEEN_CHECKS:
+                spent = 0
+                with gil:
+                    for_each(id, [None], 1)
     return b

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
+from sklearn import config_context
 from sklearn.base import clone
 
 from adl._base import Classifier, fitting
@@ -57,11 +58,8 @@ class CodeSVM(Classifier):
 
     def _class_scores(self, X: np.ndarray) -> np.ndarray:
         size = max(1, _BATCH_BYTES // (8 * max(X.shape[1], len(self.svm_.centre_))))
-        batches = (
-            read_rows(X, slice(start, start + size), working_dtype(X))
-            for start in range(0, len(X), size)
-        )
-        return np.vstack([self.svm_.class_scores(self._encode(x), self.n_jobs) for x in batches])
+        batches = (self._encode_rows(X[start : start + size]) for start in range(0, len(X), size))
+        return np.concatenate([self.svm_.class_scores(codes, self.n_jobs) for codes in batches])
 
 
 def _dense(codes: Any) -> np.ndarray:
@@ -151,4 +149,7 @@ class SparseCodeClassifier(CodeSVM):
         return self
 
     def _encode(self, X: np.ndarray) -> np.ndarray:
-        return X if self.coder_ is None else _dense(self.coder_.transform(X))
+        if self.coder_ is None:
+            return X
+        with config_context(transform_output="default"):
+            return _dense(self.coder_.transform(X))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adl._core.threads import row_chunks
+from adl._core import kernels
 
 
 class Spread(NamedTuple):
@@ -14,15 +14,15 @@ class Spread(NamedTuple):
 
 
 def spread(X: np.ndarray, weights: np.ndarray) -> Spread:
-    shares = weights / weights.sum()
-    chunks = row_chunks(len(X), 50 * X.shape[1], 8 * X.shape[1], least_rows=1)
-    origin = X[0].astype(np.float64)  # makes the variance of identical rows exactly zero
-    shift, variance = np.zeros(X.shape[1]), 0.0
-    for rows in chunks:
-        offsets = X[rows] - origin
-        shift += shares[rows] @ offsets
-        variance += shares[rows] @ np.vecdot(offsets, offsets)
-    centre, variance = origin + shift, float(variance - shift @ shift)
+    """Of finite, C-ordered float rows."""
+    shift = np.zeros(X.shape[1])  # from the first row, so that identical rows have no variance
+    energy = kernels.centring.moments(X, weights / weights.sum(), shift)
+    if not energy < 1e300:
+        raise ValueError("X is too large: its squares overflow float64. Scale it down.")
+    centre, variance = X[0] + shift, float(energy - shift @ shift)
+    if energy < 1e-300 and (X[0] != X).any():
+        raise ValueError("X is too small: its squares underflow float64. Scale it up.")
     if not variance > 0:
         return Spread(centre, 1.0, 1.0)
-    return Spread(centre, variance, float(variance / (variance + len(centre) * centre.var())))
+    uneven = centre - centre.sum() / len(centre)
+    return Spread(centre, variance, float(variance / (variance + uneven @ uneven)))

@@ -8,12 +8,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
+from adl._core import kernels
 from adl._core.threads import for_each, row_chunks
-from adl._validation import read_rows, working_dtype
+from adl._validation import check_finite, check_memory, read_rows, working_dtype
 from adl.classify.labels import class_starts
 from adl.classify.spread import Spread
-from adl.classify.svm_kernel import Points, standardised
-from adl.classify.svm_solver import PairSolver, count_votes, pair_leads
+from adl.classify.svm_kernel import Points
+from adl.classify.svm_solver import PairSolver
 
 TOLERANCE = 1e-3  # on the optimality conditions, as in libsvm
 _MAX_ROUNDS = 5000
@@ -55,58 +56,68 @@ class SVMHead(BaseEstimator):
         dtype = np.dtype(
             np.float32 if variance * self.scale_**2 < _SINGLE_PRECISION_REACH else np.float64
         )
-        points = Points(standardised(X, self.centre_, self.scale_, dtype), rbf)
-        if dtype == np.float32 and points.halves.max() > _SINGLE_PRECISION_REACH:
-            dtype = np.dtype(np.float64)
-            points = Points(standardised(X, self.centre_, self.scale_, dtype), rbf)
-        if not points.halves.max() < 1e37:
+        points = self._points(X, dtype)
+        if dtype == np.float32 and points.reach > _SINGLE_PRECISION_REACH:
+            points = self._points(X, dtype := np.dtype(np.float64))
+        if not points.reach < 1e37:
             raise ValueError(f"{'gamma' if rbf else 'C'} is too large for the scale of the codes.")
 
-        solver = PairSolver(points.gram, X.shape[1] + _EXP_COST, starts, n_jobs)
+        linear_rows = None if rbf else points.rows
+        solver = PairSolver(points.gram, X.shape[1] + _EXP_COST, starts, n_jobs, linear_rows)
         duals = solver.solve(weights[order] * (self.C if rbf else 1), TOLERANCE, _MAX_ROUNDS)
         if not duals.converged:
-            warnings.warn("The SVM did not converge; lower C.", ConvergenceWarning, stacklevel=3)
+            warnings.warn("The SVM did not converge; lower C.", ConvergenceWarning, stacklevel=4)
 
         support = np.flatnonzero(duals.alphas.any(axis=1))
         if len(support) <= _FEW_SUPPORT:  # else float32's error is far below the solver's
             dtype = np.promote_types(dtype, working_dtype(X))
-        vectors = standardised(X[support], self.centre_, self.scale_, dtype)
+        vectors = self._points(X[support], dtype).rows
         alphas, starts = duals.alphas[support], np.searchsorted(support, starts)
-        n_classes = alphas.shape[1]
-        if not rbf and n_classes**2 < len(support):  # a class needs one vector against each other
-            vectors = np.vstack([alphas[a:b].T @ vectors[a:b] for a, b in pairwise(starts)])
-            alphas = np.tile(np.eye(n_classes), (n_classes, 1))
-            starts = np.arange(n_classes + 1) * n_classes
+        if not rbf:
+            vectors, alphas, starts = _linear_support(vectors, alphas, starts, duals.planes)
         self.support_vectors_, self.support_starts_ = vectors.astype(dtype, copy=False), starts
         self.dual_coef_ = alphas.astype(dtype)
         self.intercept_ = duals.biases.astype(dtype)
         return self
 
+    def _points(self, X: np.ndarray, dtype: np.dtype) -> Points:
+        return Points.standardised(X, self.centre_, self.scale_, dtype, self.kernel == "rbf")
+
     def class_scores(self, X: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
         """Votes, plus a confidence within 1/3; for two classes, 0 and the second's lead."""
-        rbf, dtype = self.kernel == "rbf", self.support_vectors_.dtype
-        support = Points(self.support_vectors_, rbf)
+        vectors, rbf = self.support_vectors_, self.kernel == "rbf"
+        support = Points(vectors, np.vecdot(vectors, vectors) / 2, rbf)
         n_support, n_classes = self.dual_coef_.shape
         scores = np.empty((len(X), n_classes))
 
         def score(rows: slice) -> None:
-            block = read_rows(X, rows, working_dtype(X))
-            points = Points(standardised(block, self.centre_, self.scale_, dtype), rbf)
-            if not np.isfinite(points.halves).all():
+            points = self._points(read_rows(X, rows, working_dtype(X), None), vectors.dtype)
+            if not points.reach < np.inf:
+                check_finite(X[rows])
                 raise ValueError("X is too large: it is far beyond the scale of the training data.")
             K = points.kernel(slice(None), support, slice(None))
-            leads = pair_leads(K, self.support_starts_, self.dual_coef_, self.intercept_)
-            scores[rows] = leads[:, :, 0] if n_classes == 2 else _vote_scores(leads)
+            model = self.support_starts_, self.dual_coef_, self.intercept_
+            kernels.svm_votes.class_scores(K, *model, scores[rows])
 
-        cost = n_support * (X.shape[1] + _EXP_COST + n_classes) + 100 * n_classes**2
-        row_bytes = (n_support + X.shape[1] + 3 * n_classes**2) * dtype.itemsize
-        for_each(score, row_chunks(len(X), cost, row_bytes), n_jobs)
+        cost = (n_support + 16) * (X.shape[1] + _EXP_COST + n_classes) + 20 * n_classes**2
+        for_each(
+            score, row_chunks(len(X), cost, (n_support + X.shape[1]) * vectors.itemsize), n_jobs
+        )
         return scores
 
 
-def _vote_scores(leads: np.ndarray) -> np.ndarray:
-    votes, confidence = count_votes(leads), leads.sum(axis=2)
-    # As in libsvm, the lowest class wins a tied vote; the others' scores are set below its own.
-    tied = votes == votes.max(axis=1, keepdims=True)
-    tied[np.arange(len(votes)), votes.argmax(axis=1)] = False
-    return votes + confidence / (3 * (np.abs(confidence) + 1)) - tied * (2 / 3)
+def _linear_support(
+    vectors: np.ndarray, alphas: np.ndarray, starts: np.ndarray, planes: dict
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Add each plane as a support vector of its first class; merge them if that leaves fewer."""
+    n_classes = alphas.shape[1]
+    if planes:
+        check_memory((len(planes), n_classes), np.float64, "The SVM's multipliers")
+        owners, others = np.array(list(planes)).T
+        vectors = np.insert(vectors, starts[owners], list(planes.values()), axis=0)
+        alphas = np.insert(alphas, starts[owners], np.eye(n_classes)[others], axis=0)
+        starts = starts + np.searchsorted(owners, np.arange(len(starts)))
+    if n_classes**2 >= len(vectors):
+        return vectors, alphas, starts
+    vectors = np.vstack([alphas[a:b].T @ vectors[a:b] for a, b in pairwise(starts)])
+    return vectors, np.tile(np.eye(n_classes), (n_classes, 1)), np.arange(n_classes + 1) * n_classes

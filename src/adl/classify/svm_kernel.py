@@ -1,5 +1,7 @@
 """Linear and RBF kernel matrices, each block from one GEMM."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from numpy.typing import DTypeLike
 
@@ -8,24 +10,21 @@ from adl._core import kernels
 Rows = slice | np.ndarray
 
 
-def standardised(X: np.ndarray, centre: np.ndarray, scale: float, dtype: DTypeLike) -> np.ndarray:
-    """(X - centre) * scale. Neither kernel's SVM minds the shift, which avoids cancellation."""
-    out = np.empty(X.shape, dtype)
-    centre = centre.astype(np.promote_types(X.dtype, dtype))
-    for start in range(0, len(X), 256):
-        rows = slice(start, start + 256)
-        with np.errstate(over="ignore"):
-            np.multiply(X[rows] - centre, scale, out=out[rows], casting="same_kind")
-    return out
-
-
-class Points:
+class Points(NamedTuple):
     """Rows whose kernel is <u, v> or, if ``rbf``, exp(-|u - v|^2 / 2)."""
 
-    def __init__(self, rows: np.ndarray, rbf: bool) -> None:
-        self.rows, self.rbf = rows, rbf
-        with np.errstate(over="ignore"):
-            self.halves = np.vecdot(rows, rows) / 2
+    rows: np.ndarray
+    halves: np.ndarray  # of their squared lengths
+    rbf: bool
+    reach: float = 0.0  # the greatest half, or NaN
+
+    @classmethod
+    def standardised(
+        cls, X: np.ndarray, centre: np.ndarray, scale: float, dtype: DTypeLike, rbf: bool
+    ) -> Self:
+        """(X - centre) * scale. Neither kernel's SVM minds the shift, which avoids cancellation."""
+        rows, halves = np.empty(X.shape, dtype), np.empty(len(X), dtype)
+        return cls(rows, halves, rbf, kernels.centring.standardise(X, centre, scale, rows, halves))
 
     def kernel(self, rows: Rows, other: "Points", columns: Rows) -> np.ndarray:
         products = self.rows[rows] @ other.rows[columns].T

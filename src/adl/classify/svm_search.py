@@ -12,8 +12,8 @@ from adl._validation import check_auto_or_number, check_option
 from adl.classify.labels import class_starts
 from adl.classify.spread import spread
 from adl.classify.svm import SVMHead
-from adl.classify.svm_kernel import Points, standardised
-from adl.classify.svm_solver import PairSolver, count_votes, pair_leads
+from adl.classify.svm_kernel import Points
+from adl.classify.svm_solver import PairSolver
 
 # views(rows, n_train) yields each candidate's features of the rows, fitted on the first n_train.
 Views = Callable[[np.ndarray, int], Iterable[np.ndarray]]
@@ -98,8 +98,9 @@ class Search:
         """For each setting, train on the labelled rows and predict the rest."""
         n, starts = len(labels), class_starts(labels)
         centre, variance, _ = spread(features[:n], weights)
-        points = Points(standardised(features, centre, variance**-0.5, np.float32), self.rbf)
+        points = Points.standardised(features, centre, variance**-0.5, np.float32, self.rbf)
         products = points.rows @ points.rows[:n].T
+        scores = np.empty((len(features) - n, len(starts) - 1))
         for gamma in gammas:
             sharpness = 2 * variance * self._absolute(1, gamma, variance)[1]
             K = products.copy()
@@ -115,11 +116,12 @@ class Search:
             for C in Cs:
                 bound = self._absolute(C, gamma, variance)[0] * (1 if self.rbf else variance)
                 if bound < slack_from:  # else no multiplier was at its bound, and nothing changes
-                    alphas, biases, _ = solver.solve(bound * weights, _TOLERANCE, _ROUNDS)
+                    alphas, biases, *_ = solver.solve(bound * weights, _TOLERANCE, _ROUNDS)
                     slack = (alphas.max(axis=1) < bound * weights).all()
                     slack_from = bound if slack else np.inf
-                    leads = pair_leads(K[n:], starts, alphas.astype(np.float32), biases)
-                    predicted = count_votes(leads).argmax(axis=1)
+                    model = starts, alphas.astype(np.float32), biases.astype(np.float32)
+                    kernels.svm_votes.class_scores(K[n:], *model, scores)
+                    predicted = scores.argmax(axis=1)
                 yield predicted
 
 

@@ -1,4 +1,4 @@
-"""One-against-one SVM training in bounded memory, and voting. Rows are sorted by class."""
+"""One-against-one SVM training in bounded memory. Rows are sorted by class."""
 
 from collections.abc import Callable, Iterator
 from itertools import pairwise
@@ -9,6 +9,7 @@ import numpy as np
 from adl._core import kernels
 from adl._core.threads import for_each, map_tasks, row_chunks
 from adl._validation import check_memory
+from adl.classify.svm_interior import interior_cost, separating_plane
 from adl.classify.svm_kernel import Rows
 
 Gram = Callable[[Rows, Rows], np.ndarray]  # a float32 block of the kernel matrix
@@ -16,23 +17,41 @@ Gram = Callable[[Rows, Rows], np.ndarray]  # a float32 block of the kernel matri
 _SMALL_CLASS = 1536  # two such classes are solved with their whole kernel at hand
 _STRIP = 2**21  # kernel entries between one class and a run of others
 _WORKING_SET = 1024
-_BUDGET = 3e8  # steps times variables in one native call: about half a second
+_BUDGET = 3e8  # steps times variables for one pair in native code: about half a second
+_FEW_STEPS = 200  # of SMO, on an easy pair
+_STEP_COST = 50  # of one variable in one step, in multiply-adds
 
 
 class Duals(NamedTuple):
     alphas: np.ndarray  # [i, c]: row i's multiplier in its class's problem against class c
     biases: np.ndarray  # [a, b]: added to a's lead over b
+    planes: dict[tuple[int, int], np.ndarray]  # of the pairs a < b that have no multipliers
     converged: bool
 
 
 class PairSolver:
-    """Solves every pair of classes; class c has the rows starts[c] to starts[c + 1]."""
+    """Solves every pair of classes; class c has the rows starts[c] to starts[c + 1].
 
-    def __init__(self, gram: Gram, entry_cost: int, starts: np.ndarray, n_jobs: int | None) -> None:
+    Given the rows of a linear kernel, a pair goes to the interior-point method once SMO has spent
+    half of what that would cost.
+    """
+
+    def __init__(
+        self,
+        gram: Gram,
+        entry_cost: int,
+        starts: np.ndarray,
+        n_jobs: int | None,
+        linear_rows: np.ndarray | None = None,
+    ) -> None:
+        self.linear_rows = linear_rows
         self.gram, self.entry_cost, self.starts, self.n_jobs = gram, entry_cost, starts, n_jobs
         self.classes = [slice(*ends) for ends in pairwise(starts.tolist())]
         sizes = np.diff(starts)
         self.small = sizes <= _SMALL_CLASS
+        if linear_rows is not None:  # SMO is not tried where even an easy pair costs more
+            least_cost = 2 * sizes * (sizes * entry_cost + _FEW_STEPS * _STEP_COST)
+            self.small &= least_cost < interior_cost(2 * sizes, linear_rows.shape[1])
         self.offsets = np.append(0, np.cumsum(self.small * sizes**2))
         self.within = np.empty(self.offsets[-1], np.float32)
         # Handing out tasks this small would cost more than they do.
@@ -45,29 +64,49 @@ class PairSolver:
         shape = len(bounds), len(self.classes)
         check_memory(shape, np.float64, "The SVM's multipliers")
         alphas, biases = np.zeros(shape), np.zeros((shape[1], shape[1]))
+        planes, X = {}, self.linear_rows
+
+        def solve_pair(a: int, b: int) -> bool:
+            rows = np.concatenate([np.arange(*self.starts[c : c + 2]) for c in (a, b)])
+            first = rows < self.starts[a + 1]
+            y, rounds = np.where(first, 1.0, -1.0), max_rounds
+            if X is not None:
+                round_cost = len(rows) * _WORKING_SET * self.entry_cost + _STEP_COST * _BUDGET / 30
+                rounds = min(rounds, int(self._patience(a, b) / round_cost))
+            multipliers, bias, done = self._decompose(rows, y, bounds[rows], tolerance, rounds)
+            if done or X is None:
+                alphas[rows, np.where(first, b, a)] = multipliers
+            else:
+                planes[a, b], bias, done = separating_plane(X[rows], y, bounds[rows])
+            biases[a, b] = bias
+            return done
 
         def solve_run(run: tuple[int, int, int]) -> bool:
             a, b, end = run
             converged = True
+            budget = min(_BUDGET * min(max_rounds / 100, 1), self._patience(a, b) / _STEP_COST)
+            if at_hand := self.small[a] and self.small[b]:
+                between = self.gram(self.classes[a], slice(self.starts[b], self.starts[end]))
             while b < end:
-                if self.small[a] and self.small[b]:
-                    between = self.gram(self.classes[a], slice(self.starts[b], self.starts[end]))
+                if at_hand:
                     b = kernels.smo.solve_pairs(
                         a, b, end, self.starts, self.within, self.offsets, between,
-                        bounds, tolerance, _BUDGET * min(max_rounds / 100, 1), alphas, biases,
+                        bounds, tolerance, budget, alphas, biases,
                     )  # fmt: skip
                 if b < end:
-                    rows = np.r_[self.classes[a], self.classes[b]]
-                    first = rows < self.starts[a + 1]
-                    alphas[rows, np.where(first, b, a)], biases[a, b], done = self._decompose(
-                        rows, np.where(first, 1.0, -1.0), bounds[rows], tolerance, max_rounds
-                    )
-                    converged &= done
+                    converged &= solve_pair(a, b)
                     b += 1
             return converged
 
         converged = all(map_tasks(solve_run, list(self._runs()), self.n_jobs))
-        return Duals(alphas, biases - biases.T, converged)
+        return Duals(alphas, biases - biases.T, dict(sorted(planes.items())), converged)
+
+    def _patience(self, a: int, b: int) -> float:
+        """The multiply-adds that SMO may spend on this pair."""
+        if self.linear_rows is None:
+            return np.inf
+        n_rows = sum(self.classes[c].stop - self.classes[c].start for c in (a, b))
+        return float(interior_cost(n_rows, self.linear_rows.shape[1])) / 2
 
     def _fill_within(self, c: int) -> None:
         block = self.gram(self.classes[c], self.classes[c])
@@ -91,7 +130,7 @@ class PairSolver:
         """Solve one pair by working sets, computing only the kernel rows of variables that move."""
         low, high = np.minimum(y * bounds, 0), np.maximum(y * bounds, 0)
         beta, gradient = np.zeros(len(y)), y.copy()
-        working = np.empty(0, np.intp)
+        working, gap, bias = np.empty(0, np.intp), np.inf, 0.0
         for _ in range(max_rounds):
             rising = np.where(beta < high, gradient, -np.inf)
             falling = np.where(beta > low, gradient, np.inf)
@@ -130,19 +169,3 @@ def _working_set(rising: np.ndarray, falling: np.ndarray, free: np.ndarray) -> n
     count = max((_WORKING_SET - len(free)) // 2, _WORKING_SET // 4)
     up, down = np.argpartition(-rising, count)[:count], np.argpartition(falling, count)[:count]
     return np.unique(np.concatenate([free, up, down]))
-
-
-def pair_leads(
-    K: np.ndarray, starts: np.ndarray, alphas: np.ndarray, biases: np.ndarray
-) -> np.ndarray:
-    """[i, a, b]: how far sample i favours class a over b, given its kernel with the support."""
-    support = np.empty((len(K), *biases.shape), K.dtype)
-    for c, (start, stop) in enumerate(pairwise(starts.tolist())):
-        np.matmul(K[:, start:stop], alphas[start:stop], out=support[:, c])
-    leads = support - support.transpose(0, 2, 1)
-    leads += biases
-    return leads
-
-
-def count_votes(leads: np.ndarray) -> np.ndarray:
-    return np.count_nonzero(leads > 0, axis=2)
