@@ -28,8 +28,8 @@ Arguments = ParamSpec("Arguments")
 
 
 @cache
-def _flags(kind: Any) -> list[str]:
-    return [name for name, p in signature(kind).parameters.items() if isinstance(p.default, bool)]
+def _flags(init: Callable) -> list[str]:
+    return [name for name, p in signature(init).parameters.items() if isinstance(p.default, bool)]
 
 
 def fitting(
@@ -43,7 +43,7 @@ def fitting(
     @wraps(fit)
     def all_or_nothing(self: Model, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
         before = dict(vars(self))
-        for name in _flags(type(self)):
+        for name in _flags(type(self).__init__):
             if not isinstance(flag := getattr(self, name), Integral | np.bool_ | None):
                 raise ValueError(f"{name} must be True or False, not {flag!r}.")
         try:
