@@ -20,6 +20,14 @@ def test_import_loads_no_dependency():
     assert run_python("import adl, sys; print('numpy' in sys.modules)").stdout == "False\n"
 
 
+def test_coding_and_restoring_start_without_scikit_learn():
+    code = """import sys, numpy, adl, adl._image_files
+X = numpy.random.default_rng(0).random((9, 9))
+adl.omp(X, X), adl.lasso(X, X, alpha=1), adl.image.denoise(X), adl.image.inpaint(X, X < 0.2)
+print("sklearn" in sys.modules)"""
+    assert run_python(code).stdout == "False\n"
+
+
 def test_every_public_name_loads_and_is_documented():
     assert [name for name in dir(adl) if not getattr(adl, name).__doc__] == []
     with pytest.raises(AttributeError, match="nothing"):

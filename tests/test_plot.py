@@ -10,6 +10,7 @@ from scipy.sparse import coo_array
 
 import adl
 from adl import plot
+from adl._mosaic import mosaic
 
 
 @pytest.fixture
@@ -32,6 +33,29 @@ def test_estimators_and_their_coders_are_read(ax, rng):
     assert_array_equal(ax.lines[0].get_ydata(), model.coder_.objective_)
     assert_array_equal(ax.lines[1].get_xydata(), [[1, 3], [2, 2]])
     assert plot.atom_grid(model, ax=ax).images[0].get_array().shape == (17, 17)
+
+
+@pytest.mark.parametrize("preprocess", ["unit", "affine", "whiten"])
+def test_synthesis_atoms_are_drawn_in_pixels(ax, rng, preprocess):
+    """SRC's atoms are its samples, which are centred unless preprocess is "unit"."""
+    X = rng.standard_normal((20, 9)) * np.arange(1, 10)
+    X = np.vstack([X, -X])
+    model = adl.SRCClassifier(preprocess=preprocess).fit(X, np.arange(40) // 20)
+    picture = plot.atom_grid(model, ax=ax).images[0].get_array()
+    assert_allclose(picture, mosaic(X.reshape(40, 3, 3)), atol=1e-9)
+
+
+def test_analysis_atoms_are_drawn_as_filters_on_pixels(ax, rng):
+    X = rng.standard_normal((20, 9)) * np.arange(1, 10)
+    model = adl.ADLClassifier(16, n_nonzero_coefs=16, whiten=True).fit(X, [0, 1] * 10)
+    responses = model.encode(model.mean_ + np.eye(9)).T
+    picture = plot.atom_grid(model, ax=ax).images[0].get_array()
+    assert_allclose(picture, mosaic(responses.reshape(16, 3, 3)), atol=1e-9)
+
+
+def test_kernel_atoms_are_drawn_as_mixtures_of_samples(ax, rng):
+    model = adl.KernelADL(4, n_landmarks=16, max_iter=1).fit(rng.random((20, 9)))
+    assert plot.atom_grid(model, ax=ax).images[0].get_array().shape == (9, 9)
 
 
 @pytest.mark.parametrize("form", [np.array, coo_array])

@@ -27,7 +27,12 @@ def orthonormalised(A: np.ndarray) -> np.ndarray:
 
 
 def unit_rows(A: np.ndarray) -> np.ndarray:
-    """A copy whose rows have length one; zero rows stay zero."""
+    """A copy whose rows have length one, whatever their scale; zero rows stay zero."""
     norms = row_norms(A)
+    least = np.finfo(A.dtype).tiny ** 0.4
+    extreme = (norms < least) | (norms > 1 / least)
+    if extreme.any() and A[extreme].any():
+        A = np.ldexp(A, -np.frexp(abs(A).max(axis=1, keepdims=True))[1])  # exact; peaks near 1
+        norms = row_norms(A)
     norms[norms == 0] = 1
     return A / norms.astype(A.dtype)[:, None]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
-from sklearn.utils import check_array, check_random_state
 
 from adl._core import kernels
 
@@ -27,9 +26,11 @@ def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:
         return X
     if np.ma.is_masked(X):
         raise ValueError(f"{name} has masked entries; fill them in first.")
+    from sklearn.utils import check_array  # takes most of a second, which plain arrays are spared
+
     try:
         rows = check_array(X, ensure_all_finite=False, input_name=name)
-    except ValueError as error:
+    except (ValueError, np.exceptions.DTypePromotionError) as error:
         raise ValueError(f"{name} must be a non-empty 2-D array of numbers. {error}") from None
     if rows.dtype.kind not in "fiub":  # a list that holds None, say
         return rows.astype(np.float64)
@@ -128,7 +129,7 @@ def as_generator(random_state: Seed) -> np.random.Generator:
     if isinstance(random_state, np.random.Generator):
         return random_state
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1, size=4))
+        return np.random.default_rng((random_state or np.random).randint(2**31 - 1, size=4))
     return np.random.default_rng(check_integer(random_state, "random_state", low=0))
 
 

@@ -10,13 +10,13 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 
 from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._linalg import unit_rows
 from adl._validation import (
     as_matrix,
     as_rows,
     check_finite,
     check_integer,
     check_number,
-    read_rows,
     working_dtype,
 )
 
@@ -128,16 +128,7 @@ def _norm(A: np.ndarray) -> float:
 
 
 def _unit_atoms(D: ArrayLike, name: str) -> np.ndarray:
-    """Rows of length one or zero, from rows of any scale."""
-    atoms = as_rows(D, name)
-    atoms = read_rows(atoms, slice(None), working_dtype(atoms), None)
-    squares = np.einsum("ij,ij->i", atoms, atoms)
-    if not _SAFE_SQUARES[0] < squares.min() <= squares.max() < _SAFE_SQUARES[1]:
-        check_finite(atoms, name)
-        peaks = abs(atoms).max(axis=1, keepdims=True)
-        atoms = atoms / np.where(peaks > 0, peaks, 1)
-        squares = np.einsum("ij,ij->i", atoms, atoms).clip(1)
-    return atoms / np.sqrt(squares)[:, None]
+    return unit_rows(as_matrix(D, name))
 
 
 def _largest(sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

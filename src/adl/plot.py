@@ -33,6 +33,7 @@ def atom_grid(
     Parameters
     ----------
     atoms : fitted estimator, or array-like of shape (n_atoms, n_features)
+        An estimator's atoms are taken back through its whitening or kernel, to pixels.
     shape : (height, width) or (height, width, 3), optional
         Of one atom. By default a square, grey or else in colour.
     max_atoms : int
@@ -42,6 +43,7 @@ def atom_grid(
     """
     rows = as_rows(_learned(atoms, "components_"), "atoms")
     rows = as_matrix(rows[: check_integer(max_atoms, "max_atoms")], "atoms", np.float64)
+    rows = _on_pixels(rows, atoms)
     tiles = rows.reshape(len(rows), *_tile_shape(shape, rows.shape[1]))
     picture = mosaic(tiles, None if columns is None else check_integer(columns, "columns"))
     ax = _axes(ax)
@@ -139,6 +141,20 @@ def _learned(source: Any, attribute: str) -> Any:
         if hasattr(holder, attribute):
             return getattr(holder, attribute)
     raise ValueError(f"This {type(source).__name__} has no {attribute}. Has it been fitted?")
+
+
+def _on_pixels(atoms: np.ndarray, model: Any) -> np.ndarray:
+    """Analysis atoms become filters on the model's input, and synthesis atoms parts of it."""
+    coder = model if hasattr(model, "components_") else getattr(model, "coder_", None)
+    if coder is not model and coder is not None:
+        atoms = _on_pixels(atoms, coder)
+    if hasattr(model, "landmarks_"):  # weights on samples
+        return atoms @ (model.landmarks_ - model.landmarks_.mean(axis=0))
+    if getattr(model, "height_", None) is not None:  # a constant feature was appended
+        atoms = atoms[:, :-1]
+    if (projection := getattr(model, "projection_", None)) is None:
+        return atoms
+    return atoms @ (np.linalg.pinv(projection) if coder is model else projection.T)
 
 
 def _tile_shape(shape: Sequence[int] | None, size: int) -> Sequence[int]:

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import DTypeLike
-from sklearn.exceptions import ConvergenceWarning
 
 from adl._validation import check_finite, read_rows, working_dtype
 from adl.coding.analysis import raise_not_finite
@@ -42,6 +41,8 @@ def search_coder(
         if unfinished < 0:
             raise_not_finite(block, block)
         if unfinished:
+            from sklearn.exceptions import ConvergenceWarning
+
             cause = f"the atoms are too nearly dependent for {block.dtype}"
             warnings.warn(f"Some codes are not optimal: {cause}.", ConvergenceWarning, stacklevel=2)
         if exact is not values:

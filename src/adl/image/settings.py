@@ -4,11 +4,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from adl._core.thread_budget import check_n_jobs
 from adl._validation import as_matrix, check_option
-from adl.analysis.learner import ADL
 
 METHODS = ("adl", "ksvd", "bayesian-ksvd")
 PATCH_SIDE = 8
@@ -43,6 +41,10 @@ def check_settings(
     if dictionary is None:
         return Settings(method, None, n_jobs, verbose)
     if hasattr(dictionary, "fit"):
+        from sklearn.utils.validation import check_is_fitted
+
+        from adl.analysis.learner import ADL
+
         check_is_fitted(dictionary)
         if not hasattr(dictionary, "components_"):
             raise ValueError(f"dictionary has no components_: it is a {type(dictionary).__name__}.")

@@ -14,15 +14,20 @@ from adl.coding.omp import Pursuit, omp_coder
 from adl.image.grid import sample_patches
 from adl.image.patches import PatchAverage, PatchGrid
 from adl.image.settings import Settings
-from adl.synthesis.bayesian import BayesianKSVD
-from adl.synthesis.ksvd import KSVD
 
-# The Bayesian threshold must finish falling within the few passes made here.
-_LEARNERS: dict[str, Callable] = {"ksvd": KSVD, "bayesian-ksvd": partial(BayesianKSVD, decay=0.5)}
 _N_ATOMS = 256
 _TASK_BYTES = 2**19
 _REFINING_SAMPLES = 12_000
 _REFINING_STRIDE = 2
+
+
+def _learner(method: str) -> Callable:
+    """Imported late, so that the default method starts without scikit-learn."""
+    from adl.synthesis.bayesian import BayesianKSVD
+    from adl.synthesis.ksvd import KSVD
+
+    # The Bayesian threshold must finish falling within the few passes made here.
+    return KSVD if method == "ksvd" else partial(BayesianKSVD, decay=0.5)
 
 
 class SynthesisFilter:
@@ -31,7 +36,7 @@ class SynthesisFilter:
     def __init__(self, settings: Settings) -> None:
         self.side, self.n_jobs = settings.side, settings.n_jobs
         self.limit = self.side**2 // 2
-        self.learner = _LEARNERS[settings.method] if settings.atoms is None else None
+        self.learner = _learner(settings.method) if settings.atoms is None else None
         self._use(dct_atoms(_N_ATOMS, self.side**2) if settings.atoms is None else settings.atoms)
 
     def _use(self, atoms: np.ndarray) -> None:
