@@ -2,11 +2,16 @@
 
 import numpy as np
 
+from adl._core import kernels
 from adl._core.threads import for_each, interruptible, row_chunks
+
+_UNTHREADED = 2**18  # multiply-adds; BLAS does not use threads for so few
 
 
 def matmul(A: np.ndarray, B: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """``A @ B``, threaded over the rows of A."""
+    if len(A) * B.size < _UNTHREADED:
+        return np.matmul(A, B, order="C")
     out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
     chunks = row_chunks(len(A), B.size, least_rows=192)
     for_each(lambda rows: np.matmul(A[rows], B, out=out[rows]), chunks, n_jobs)
@@ -14,8 +19,10 @@ def matmul(A: np.ndarray, B: np.ndarray, n_jobs: int | None) -> np.ndarray:
 
 
 def row_norms(A: np.ndarray) -> np.ndarray:
-    """Lengths of the rows, in float64, so that float32 rows of any scale are safe."""
-    return np.sqrt(np.einsum("ij,ij->i", A, A, dtype=np.float64))
+    """Lengths of float rows, in float64, safe from overflow and underflow."""
+    norms = np.empty(len(A))
+    kernels.atoms.lengths(np.ascontiguousarray(A), norms)
+    return norms
 
 
 def orthonormalised(A: np.ndarray) -> np.ndarray:
@@ -28,11 +35,6 @@ def orthonormalised(A: np.ndarray) -> np.ndarray:
 
 def unit_rows(A: np.ndarray) -> np.ndarray:
     """A copy whose rows have length one, whatever their scale; zero rows stay zero."""
-    norms = row_norms(A)
-    least = np.finfo(A.dtype).tiny ** 0.4
-    extreme = (norms < least) | (norms > 1 / least)
-    if extreme.any() and A[extreme].any():
-        A = np.ldexp(A, -np.frexp(abs(A).max(axis=1, keepdims=True))[1])  # exact; peaks near 1
-        norms = row_norms(A)
-    norms[norms == 0] = 1
-    return A / norms.astype(A.dtype)[:, None]
+    A, out = np.ascontiguousarray(A), np.empty(A.shape, A.dtype)
+    kernels.atoms.to_unit(A, row_norms(A), out)
+    return out

@@ -36,6 +36,14 @@ def test_statistics_match_numpy(seed, n, d, n_atoms, share):
             assert_allclose(ours, theirs, rtol=1e-9, atol=1e-8)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 1), (193, 3), (513, 17), (1100, 40)])
+def test_coherence_counts_every_close_pair(rng, shape, dtype):
+    W = unit_rows(rng.choice([-1, 1], (shape[0], 1)) + rng.standard_normal(shape) / 1.5)
+    value = Penalty(W.astype(dtype), Weights(0, 1, 0), None).value
+    assert value == pytest.approx(reference.penalty(W, 0, 1), rel=1e3 * np.finfo(dtype).eps)
+
+
 @pytest.mark.parametrize("n_atoms", [3, 4, 9])
 def test_penalty_gradient_matches_finite_differences(rng, n_atoms):
     W = unit_rows(1 + rng.standard_normal((n_atoms, 4)) / 2)
@@ -43,7 +51,7 @@ def test_penalty_gradient_matches_finite_differences(rng, n_atoms):
     move -= np.vecdot(move, W)[:, None] * W
     weights = Weights(1.5, 4.0, 0.3)
     penalty = Penalty(W, weights, 1)
-    assert penalty.excess.count_nonzero()
+    assert penalty.partners.any()
     assert penalty.value == pytest.approx(reference.penalty(W, *weights))
     ahead, behind = (reference.penalty(W + h * move, *weights) for h in (1e-6, -1e-6))
     slope = 2 * np.vdot(penalty.half_derivatives()[0], move)

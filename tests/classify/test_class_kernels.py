@@ -52,7 +52,7 @@ def test_atom_sweep(seed, n_samples, n_features, n_atoms):
 def test_working_set_lasso_is_optimal(seed, n_features, n_atoms, alpha, dtype):
     X, _, D = problem(seed, 5, n_features, n_atoms)
     D[1::7], D[3::50], X[0], X[1] = -D[0], 0, 0, D[0]
-    Z = WorkingSetLasso(D.astype(dtype), alpha)(X.astype(dtype)).toarray()
+    Z = WorkingSetLasso(D.astype(dtype), alpha, seed % 5)(X.astype(dtype)).toarray()
     correlations, slack = (X - Z @ D) @ D.T, 1e-5 if dtype == "f8" else 1e-3
     assert abs(correlations).max() <= alpha + slack
     assert_allclose(correlations[Z != 0], alpha * np.sign(Z[Z != 0]), atol=slack)

@@ -154,6 +154,7 @@ def test_fddl_rule_and_transform(data):
     assert_allclose(model.decision_function(X), expected, atol=1e-7)
 
 
+@pytest.mark.native
 def test_dlsi_rule(data):
     model = adl.DLSIClassifier(4, alpha=ALPHA, **SETTINGS).fit(*data[:2])
     for label, scores in enumerate(model.decision_function(data.X).T):
@@ -163,6 +164,7 @@ def test_dlsi_rule(data):
 
 @pytest.mark.parametrize("positive", [False, True])
 @pytest.mark.parametrize("weight", [0.001, 0.05])
+@pytest.mark.native
 def test_sdl_rule(data, weight, positive):
     model = adl.SDLClassifier(6, alpha=ALPHA, label_weight=weight, positive=positive, **SETTINGS)
     model.fit(*data[:2])

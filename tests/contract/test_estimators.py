@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import dask
@@ -138,6 +139,23 @@ def test_a_failed_fit_changes_nothing(case):
     with pytest.raises(ValueError, match="X "):
         model.fit(spoilt, y % 2)
     assert pickle.dumps(model) == before
+
+
+def test_atoms_edited_in_place_are_used(case):
+    """Nothing derived from the old atoms may outlive them."""
+    X, y = labelled(case)
+    model = build(case).fit(X, y)
+    if not hasattr(model, "components_"):
+        pytest.skip("has no atoms of its own")
+
+    def outputs(model):
+        result = output(model, X)
+        return model.inverse_transform(result) if hasattr(model, "inverse_transform") else result
+
+    model = copy.deepcopy(model)
+    outputs(model)
+    model.components_[:] = np.roll(model.components_, 1, axis=1)
+    assert_array_equal(outputs(model), outputs(copy.deepcopy(model)))
 
 
 def test_impossible_parameters_are_named(case):

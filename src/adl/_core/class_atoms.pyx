@@ -31,6 +31,22 @@ def class_errors(
                 out[i, owner] = dot[real](residual, residual, d)
 
 
+def add_products(
+    const real[:, ::1] X, const real[::1] values, const int[::1] indices, const int[::1] starts,
+    double[:, ::1] A, real[:, ::1] B,
+):
+    """With the CSR codes Z, add Z'Z to A and Z'X to B."""
+    cdef Py_ssize_t i, j, k
+    cdef double* row
+    with nogil:
+        for i in range(X.shape[0]):
+            for j in range(starts[i], starts[i + 1]):
+                axpy[real](values[j], &X[i, 0], &B[indices[j], 0], X.shape[1])
+                row = &A[indices[j], 0]
+                for k in range(starts[i], starts[i + 1]):
+                    row[indices[k]] += <double>values[j] * values[k]
+
+
 def sweep(const double[:, ::1] A, double[:, ::1] pulls, double[:, ::1] atoms):
     """Move each unit atom in turn to where <D, A D> / 2 - <D, B> is least.
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.utils.validation import check_is_fitted
@@ -13,8 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._kernel_matrix import Points
 from adl._linalg import matmul, row_norms
-from adl._normal_equations import ridge_factor, solve
+from adl._normal_equations import lower_gram, ridge_factor, solve
 from adl._validation import (
     Seed,
     as_generator,
@@ -34,6 +35,7 @@ from adl.coding.decode import decode
 _OF_DISTANCE = ("rbf", "laplacian")
 _PRE_IMAGE_RIDGE = 1e-4  # of a code column's mean energy
 _SAFE_IN_SINGLE = 300  # most magnification of rounding errors at which float32 is used
+_PRE_IMAGE_ROWS = 4096  # coded at a time
 _KERNEL_COST = 150  # of one exponential, in multiply-adds
 
 
@@ -126,22 +128,14 @@ class KernelADL(Transformer):
         X = self._check_input(X, reset=True)
         rng = as_generator(self.random_state)
         normalization = self._choose_landmarks(X, rng)
-        check_memory((2, len(X), len(normalization)), np.float64, "The kernel features")
-        function = self._kernel_function(np.float64)
-        kernel = np.vstack(map_tasks(lambda rows: function(X[rows]), self._chunks(X), self.n_jobs))
-        self.kernel_mean_ = kernel.mean(axis=0)
-        kernel -= self.kernel_mean_
-        features = matmul(kernel, normalization.T, self.n_jobs)
-        del kernel
+        features = self._features(X, normalization)
 
         accepted = ADL().get_params()
         shared = {k: v for k, v in self.get_params().items() if k in accepted}
         learner = ADL(**shared).set_params(random_state=rng, sparse_output=False)
-        learner.fit(features.astype(working_dtype(X), copy=False))
+        learner.fit(features)
         self.components_ = learner.components_ @ normalization
-        # Long atoms magnify the kernel's rounding errors, and a narrow kernel those of distances.
-        exponent = self._gamma * row_norms((self.landmarks_ - self._origin) / self._unit).max() ** 2
-        self._magnification = float(row_norms(self.components_).max() * (1 + exponent))
+        self._magnification = self._magnified_by(self.components_)
         self.objective_, self.n_iter_ = learner.objective_, learner.n_iter_
         self._fit_pre_image(X, features, learner)
         return self
@@ -182,34 +176,61 @@ class KernelADL(Transformer):
         self.landmarks_ = chosen[mapping.fit(scaled).component_indices_]
         return mapping.normalization_
 
+    def _magnified_by(self, atoms: np.ndarray) -> float:
+        """Long atoms magnify the kernel's rounding errors; a narrow kernel, those of distances."""
+        exponent = self._gamma * row_norms((self.landmarks_ - self._origin) / self._unit).max() ** 2
+        return float(row_norms(atoms).max() * (1 + exponent))
+
+    def _features(self, X: np.ndarray, normalization: np.ndarray) -> np.ndarray:
+        """Set ``kernel_mean_``, and return the centred features in X's precision."""
+        shape, dtype = (len(X), len(normalization)), working_dtype(X)
+        precision = _precision(dtype, self._magnified_by(normalization))
+        check_memory((2, *shape), precision, "The kernel features")
+        function, chunks = self._kernel_function(precision), self._chunks(X)
+        features, totals = np.empty(shape, precision), np.zeros(shape[1])
+        mapping = normalization.T.astype(precision)
+
+        def evaluate(rows: slice) -> np.ndarray:
+            features[rows] = kernel = function(X[rows])
+            return kernel.sum(axis=0, dtype=np.float64)
+
+        def project(rows: slice) -> None:
+            np.matmul(features[rows] - mean, mapping, out=features[rows])
+
+        for_each(evaluate, chunks, self.n_jobs, totals.__iadd__)
+        self.kernel_mean_ = totals / len(X)
+        mean = self.kernel_mean_.astype(precision)
+        for_each(project, chunks, self.n_jobs)
+        return features.astype(dtype, copy=False)
+
     @property
     def _kernel_options(self) -> dict[str, float]:
         return {"gamma": self._gamma, "degree": self.degree, "coef0": self.coef0}
 
-    def _kernel_function(self, dtype: DTypeLike) -> Callable[[np.ndarray], np.ndarray]:
+    def _kernel_function(self, dtype: Any) -> Callable[[np.ndarray], np.ndarray]:
         """From some samples to their kernel against the landmarks, in this precision."""
-        landmarks = ((self.landmarks_ - self._origin) / self._unit).astype(dtype)
-        origin, halves = self._origin, np.vecdot(landmarks, landmarks) / 2
+        rbf = self.kernel == "rbf"
+        scale = ((2 * self._gamma) ** 0.5 if rbf else 1) / self._unit
+        landmarks = Points.standardised(self.landmarks_, self._origin, scale, dtype, rbf)
 
-        @np.errstate(over="ignore", invalid="ignore", under="ignore")
-        def against_landmarks(block: np.ndarray) -> np.ndarray:
+        def against_landmarks(X: np.ndarray) -> np.ndarray:
+            block = read_rows(X, slice(None), working_dtype(X), None)
+            samples = Points.standardised(block, self._origin, scale, dtype, rbf)
+            if samples.reach + landmarks.reach < float(np.finfo(dtype).max) / 2:
+                if rbf:
+                    return samples.kernel(slice(None), landmarks, slice(None))
+                with np.errstate(over="ignore", invalid="ignore", under="ignore"):
+                    kernel = pairwise_kernels(
+                        samples.rows,
+                        landmarks.rows,
+                        self.kernel,
+                        filter_params=True,
+                        **self._kernel_options,
+                    )
+                if np.isfinite(kernel).all():
+                    return kernel
             check_finite(block)
-            samples = np.subtract(block, origin, dtype=np.float64, order="C")
-            samples = np.divide(samples, self._unit, out=np.empty(block.shape, dtype))
-            if self.kernel == "rbf":  # in place, which scikit-learn's is not in single precision
-                kernel = samples @ landmarks.T
-                kernel -= halves
-                kernel -= np.vecdot(samples, samples)[:, None] / 2
-                np.minimum(kernel, 0, out=kernel)
-                kernel *= 2 * self._gamma
-                np.exp(kernel, out=kernel)
-            else:
-                kernel = pairwise_kernels(
-                    samples, landmarks, self.kernel, filter_params=True, **self._kernel_options
-                )
-            if not np.isfinite(kernel).all():
-                raise ValueError("The kernel overflows; lower gamma or degree, or scale X down.")
-            return kernel
+            raise ValueError("The kernel overflows; lower gamma or degree, or scale X down.")
 
         return against_landmarks
 
@@ -221,16 +242,15 @@ class KernelADL(Transformer):
     def _fit_pre_image(self, X: np.ndarray, features: np.ndarray, learner: ADL) -> None:
         """Ridge regression from the codes, with a column of ones, to the samples."""
         size = len(self.components_) + 1
-        sums = np.zeros((size, size + X.shape[1]))
-
-        def moments(rows: slice) -> np.ndarray:
-            codes = np.asarray(learner.transform(features[rows]))
-            codes = np.column_stack([codes, np.ones(len(codes))])
-            return np.hstack([codes.T @ codes, codes.T @ (X[rows] - self._origin)])
-
-        for_each(moments, self._chunks(X), self.n_jobs, sums.__iadd__)
-        ridge = _PRE_IMAGE_RIDGE * (sums.diagonal()[:-1].mean() or 1)
-        weights = solve(ridge_factor(sums[:, :size], ridge, self.n_jobs), sums[:, size:])
+        gram, cross = np.zeros((size, size)), np.zeros((size, X.shape[1]))
+        for start in range(0, len(X), _PRE_IMAGE_ROWS):
+            rows = slice(start, start + _PRE_IMAGE_ROWS)
+            codes = np.pad(learner.transform(features[rows]), ((0, 0), (0, 1)), constant_values=1)
+            samples = np.subtract(X[rows], self._origin, order="C") / self._unit
+            gram += lower_gram(codes, self.n_jobs)
+            cross += matmul(codes.T, samples.astype(codes.dtype, copy=False), self.n_jobs)
+        ridge = _PRE_IMAGE_RIDGE * (gram.diagonal()[:-1].mean() or 1)
+        weights = self._unit * solve(ridge_factor(gram, ridge, self.n_jobs), cross)
         self._decoder, self._decoder_offset = weights[:-1].copy(), weights[-1] + self._origin
 
     def _transform(self, X: np.ndarray) -> Any:
@@ -238,7 +258,7 @@ class KernelADL(Transformer):
         threshold = check_threshold(self.n_nonzero_coefs, self.alpha, len(atoms))
         if not sparse:
             check_memory((2, len(X), len(atoms)), dtype, "The dense codes")
-        precision = dtype if self._magnification < _SAFE_IN_SINGLE else np.dtype(np.float64)
+        precision = _precision(dtype, self._magnification)
         function = self._kernel_function(precision)
         atoms, mean = atoms.astype(precision, copy=False), self.kernel_mean_.astype(precision)
 
@@ -250,3 +270,7 @@ class KernelADL(Transformer):
 
         parts = map_tasks(encode, self._chunks(X), self.n_jobs)
         return scipy.sparse.vstack(parts, "csr") if sparse else np.vstack(parts)
+
+
+def _precision(dtype: np.dtype, magnification: float) -> np.dtype:
+    return dtype if magnification < _SAFE_IN_SINGLE else np.dtype(np.float64)

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import interruptible
+from adl._kept import kept
 from adl._lazy import is_dask_array
 from adl._linalg import matmul, orthonormalised
 from adl._progress import progress_bar
@@ -133,7 +134,9 @@ class ADL(Transformer):
         sums, dtype = RowSums(data, self.n_jobs), working_dtype(data)
         wide = not is_dask_array(data) and len(data) + len(W) < data.shape[1]
         n_samples, covariance = second_moments(sums, dtype, with_covariance=not wide)
-        spectrum = span_spectrum(data, W) if wide else covariance_spectrum(covariance)
+        spectrum = (
+            span_spectrum(data, W, self._principal(W)) if wide else covariance_spectrum(covariance)
+        )
         dictionary, weights = self._dictionary(W, threshold, spectrum, n_samples, dtype, resume)
 
         W = dictionary.atoms()
@@ -185,9 +188,7 @@ class ADL(Transformer):
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return the shortest samples whose scores are closest to the codes X."""
         check_is_fitted(self)
-        return decode(
-            X, interruptible(partial(np.linalg.pinv, rtol=None), self.components_).T, self.n_jobs
-        )
+        return decode(X, kept(self, "inverse", _transposed_inverse, self.components_), self.n_jobs)
 
     def _transform(self, X: np.ndarray) -> Any:
         threshold = check_threshold(self.n_nonzero_coefs, self.alpha, len(self.components_))
@@ -212,6 +213,14 @@ class ADL(Transformer):
             W = random_atoms(n_atoms or d, d, as_generator(self.random_state))
         return X, W, check_threshold(self.n_nonzero_coefs, self.alpha, len(W))
 
+    def _principal(self, W: np.ndarray) -> bool:
+        """Whether the atoms are held to the span of as many leading principal axes.
+
+        Too few atoms to span the space would else settle where the data has no energy.
+        """
+        automatic = check_auto_or_number(self.logdet_weight, "logdet_weight") is None
+        return len(W) < W.shape[1] and automatic and isinstance(self.init, str)
+
     def _dictionary(
         self,
         W: np.ndarray,
@@ -224,8 +233,7 @@ class ADL(Transformer):
         logdet = check_auto_or_number(self.logdet_weight, "logdet_weight")
         coherence = check_auto_or_number(self.coherence_weight, "coherence_weight")
         n_atoms, n_axes = W.shape
-        if n_atoms < n_axes and logdet is None and isinstance(self.init, str):
-            # Too few atoms to span the space would settle where the data has no energy.
+        if self._principal(W):
             n_axes = n_atoms
             spectrum = Spectrum(spectrum.energies[:n_axes], spectrum.axes[:, :n_axes].copy())
         scale = misfit_per_atom(threshold, (n_atoms, n_axes), n_samples, spectrum.energies.sum())
@@ -256,3 +264,7 @@ class ADL(Transformer):
         self.objective_ = np.array(objective)
         self.n_iter_ = len(self.objective_)
         self._stream = stream
+
+
+def _transposed_inverse(W: np.ndarray) -> np.ndarray:
+    return interruptible(partial(np.linalg.pinv, rtol=None), W).T.copy()

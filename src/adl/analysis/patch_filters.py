@@ -36,6 +36,6 @@ def learn_filters(
     atoms, objective = start, np.empty(0)
     if max_iter:
         learner = ADL(n_nonzero_coefs=sparsity, init=start, max_iter=max_iter, n_jobs=n_jobs)
-        learner.fit(patches @ whitening)
+        learner.fit((patches @ whitening).astype(np.float32))
         atoms, objective = learner.components_, learner.objective_
     return Filters(atoms @ whitening @ zero_mean_basis, floor, objective)

@@ -7,14 +7,29 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from adl._core import kernels
+from adl._core.threads import LEAST_COST, map_tasks
 from adl._linalg import matmul
 from adl._normal_equations import lower_gram
-from adl.coding.analysis import Threshold, threshold_codes
+from adl.coding.analysis import Threshold
+
+_BAND = 192  # atoms that are compared with the earlier ones in one task
 
 
 def free_coherence(n_atoms: int, n_features: int) -> float:
     """Pairs of atoms less alike than this cost nothing: 0.7, or more where space is too tight."""
     return math.sqrt(max(0.49, 1 - n_atoms ** (-2 / max(n_features - 1, 1))))
+
+
+def _close_pairs(W: np.ndarray, free: float, n_jobs: int | None) -> np.ndarray:
+    """All pairs of atoms more alike than ``free``, and any that float32 cannot tell from those."""
+    singles, level = W.astype(np.float32, copy=False), free - 1.2e-7 * (W.shape[1] + 2)
+
+    def band(first: int) -> np.ndarray:
+        return kernels.coherence.close_pairs(singles, first, min(first + _BAND, len(W)), level)
+
+    threads = n_jobs if len(W) * W.size > 4 * LEAST_COST else 1
+    return np.concatenate(map_tasks(band, range(0, len(W), _BAND)[::-1], threads))
 
 
 class Weights(NamedTuple):
@@ -42,11 +57,10 @@ class Penalty:
                 return
             self.value -= 2 * weights.logdet * np.log(self.cholesky.diagonal()).sum()
         if weights.coherence:
-            hinge = Threshold(0, free_coherence(*W.shape))
-            self.excess = threshold_codes(W, W, hinge, sparse=True, n_jobs=n_jobs)
-            rows = np.repeat(np.arange(len(W)), np.diff(self.excess.indptr))
-            self.excess.data[self.excess.indices == rows] = 0
-            self.value += weights.coherence * np.square(self.excess.data, dtype=np.float64).sum()
+            free, self.push = free_coherence(*W.shape), np.zeros(W.shape, W.dtype)
+            self.partners, pairs = np.zeros(len(W), W.dtype), _close_pairs(W, free, n_jobs)
+            excess = kernels.coherence.excess(W, pairs, free, self.push, self.partners)
+            self.value += 2 * weights.coherence * excess
 
     def is_singular(self) -> bool:
         return self.value == math.inf or self.cholesky.diagonal().min() < 1e-5
@@ -66,10 +80,9 @@ class Penalty:
             gradient *= -weights.logdet
         # Even while no pair is close, a long step where the data has no energy would crowd them.
         crowding = np.full_like(curvature, 0.05)
-        if weights.coherence and self.excess.data.any():
-            gradient += (2 * weights.coherence * self.excess) @ W
-            partners = np.diff(self.excess.indptr).astype(W.dtype) - 1
-            crowding += 2 / len(W) * (partners @ np.square(W))
+        if weights.coherence and self.partners.any():
+            gradient += 2 * weights.coherence * self.push
+            crowding += 2 / len(W) * (self.partners @ np.square(W))
         return gradient, np.maximum(curvature, weights.coherence * crowding)
 
 

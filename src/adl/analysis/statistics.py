@@ -8,7 +8,7 @@ import numpy as np
 from adl._core import kernels
 from adl._core.threads import interruptible
 from adl._row_sums import RowSums
-from adl._validation import check_finite, check_memory
+from adl._validation import check_finite, check_memory, read_rows
 from adl.coding.analysis import SELECTION_COST, Threshold
 
 
@@ -49,8 +49,17 @@ def covariance_spectrum(covariance: np.ndarray) -> Spectrum:
     return Spectrum(np.maximum(energies[::-1], 0), np.ascontiguousarray(axes[:, ::-1]))
 
 
-def span_spectrum(X: np.ndarray, atoms: np.ndarray) -> Spectrum:
-    """For wide data: no gradient leaves the span of the samples and the starting atoms."""
+def span_spectrum(X: np.ndarray, atoms: np.ndarray, principal: bool) -> Spectrum:
+    """For wide data: no gradient leaves the span of the samples and the starting atoms.
+
+    If ``principal``, only as many leading axes as there are atoms are needed.
+    """
+    if principal and len(atoms) <= len(X):
+        rows = read_rows(X, slice(None), np.float64, None)
+        energies, mixes = covariance_spectrum(rows @ rows.T)
+        energies = energies[: len(atoms)]
+        if energies[-1] > 1e-6 * energies[0]:  # else these axes would not be orthogonal
+            return Spectrum(energies, rows.T @ (mixes[:, : len(atoms)] / np.sqrt(energies)))
     basis, triangle = interruptible(np.linalg.qr, np.vstack([X, atoms], dtype=np.float64).T)
     coordinates = triangle[:, : len(X)]
     energies, axes = covariance_spectrum(coordinates @ coordinates.T)

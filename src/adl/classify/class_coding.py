@@ -60,7 +60,13 @@ def quadratic_codes(
 
     least_rows = max(96, len(gram) // 8)  # each call copies the Gram matrix
     chunks = row_chunks(shape[0], len(gram) * (shape[1] + 1000), 8 * len(gram), least_rows)
-    return scipy.sparse.vstack(map_tasks(encode, chunks, n_jobs), format="csr")
+    parts = map_tasks(encode, chunks, n_jobs)
+    return parts[0] if len(parts) == 1 else scipy.sparse.vstack(parts, format="csr")
+
+
+def csr_parts(codes: csr_array) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The values, indices and row starts of a chunk's codes, as kernels take them."""
+    return codes.data, np.asarray(codes.indices, np.int32), np.asarray(codes.indptr, np.int32)
 
 
 def class_errors(
@@ -68,13 +74,6 @@ def class_errors(
 ) -> np.ndarray:
     """``|x - z_c D_c|^2`` for each row and class. ``owners`` gives each atom's class, in order."""
     errors = np.empty((len(X), owners[-1] + 1))
-    indices, starts = (np.asarray(part, np.int32) for part in (codes.indices, codes.indptr))
     owners = np.ascontiguousarray(owners, np.intp)
-    kernels.class_atoms.class_errors(X, atoms, owners, codes.data, indices, starts, errors)
+    kernels.class_atoms.class_errors(X, atoms, owners, *csr_parts(codes), errors)
     return errors
-
-
-def lasso_costs(X: np.ndarray, codes: csr_array, atoms: np.ndarray, alpha: float) -> np.ndarray:
-    """``|x - zD|^2 / 2 + alpha |z|_1`` for each row."""
-    errors = class_errors(X, codes, atoms, np.zeros(len(atoms), np.intp))[:, 0]
-    return errors / 2 + alpha * (abs(codes) @ np.ones(len(atoms)))

@@ -12,6 +12,7 @@ from adl._linalg import matmul, unit_rows
 from adl._progress import progress_bar
 from adl._starting_atoms import random_atoms
 from adl._validation import check_integer, check_memory, check_number
+from adl.classify.class_coding import csr_parts
 from adl.classify.synthesis_base import Classes
 
 _SHARED_ATOMS = 500
@@ -70,8 +71,9 @@ class Misfit(NamedTuple):
 
         def products(rows: slice) -> tuple[np.ndarray, np.ndarray]:
             part = codes if len(chunks) == 1 else codes[rows]
-            exact = part.astype(np.float64, copy=False)
-            return (exact.T @ exact).toarray(order="C"), part.T @ X[rows]
+            sums = np.zeros_like(A), np.zeros(B.shape, X.dtype)
+            kernels.class_atoms.add_products(X[rows], *csr_parts(part), *sums)
+            return sums
 
         def add(parts: tuple[np.ndarray, np.ndarray]) -> None:
             A[:] += parts[0]

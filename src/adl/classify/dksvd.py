@@ -4,7 +4,7 @@ import numpy as np
 
 from adl._linalg import row_norms, unit_rows
 from adl._validation import Seed, as_generator, check_integer, check_number
-from adl.classify.class_coding import check_alpha, for_coding, lasso_codes, omp_codes
+from adl.classify.class_coding import check_alpha, lasso_codes, omp_codes
 from adl.classify.class_learning import shared_sizes, starting_atoms
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 from adl.synthesis.ksvd import KSVD
@@ -112,7 +112,7 @@ class DKSVDClassifier(SynthesisClassifier):
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         weights, alpha = np.ascontiguousarray(self.coef_.T), self._alpha()
         limit = 0 if alpha else self.n_nonzero_coefs_
-        D = for_coding(self.components_, dtype, n_rows, self.n_jobs, limit)
+        D = self._dictionary(dtype, n_rows, limit)
         if alpha:
             return lambda X: lasso_codes(X, D, alpha, positive=True) @ weights
         return lambda X: omp_codes(X, D, limit) @ weights

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
+from adl._core import kernels
 from adl._core.threads import map_tasks
+from adl._kept import kept
 from adl._validation import Seed, as_generator, check_number
-from adl.classify.class_coding import check_alpha, for_coding, lasso_codes, lasso_costs
+from adl.classify.class_coding import check_alpha, for_coding, lasso_codes
 from adl.classify.class_learning import (
     Misfit,
     check_room,
@@ -17,6 +19,7 @@ from adl.classify.class_learning import (
 )
 from adl.classify.labels import class_slices
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
+from adl.coding.dictionary import padded_gram
 
 _MAX_DOUBLINGS = 12
 
@@ -154,12 +157,18 @@ class DLSIClassifier(SynthesisClassifier):
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         blocks = class_slices(self.atom_classes_)
-        parts = [for_coding(self.components_[b], dtype, n_rows, self.n_jobs) for b in blocks]
+
+        def prepare(atoms: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+            atoms = atoms.astype(dtype, copy=False)
+            return atoms, [padded_gram(atoms[b] @ atoms[b].T, dtype) for b in blocks]
+
+        atoms, grams = kept(self, dtype, prepare, self.components_, self.atom_classes_[None])
 
         def score(X: np.ndarray) -> np.ndarray:
-            costs = [
-                lasso_costs(X, lasso_codes(X, D, self.alpha), D.atoms, self.alpha) for D in parts
-            ]
-            return -np.column_stack(costs)
+            products, costs = X @ atoms.T, np.empty((len(blocks), len(X)))
+            for block, gram, out in zip(blocks, grams, costs, strict=True):
+                limit = min(len(gram), X.shape[1])
+                kernels.class_costs.lasso_costs(products, block.start, gram, limit, self.alpha, out)
+            return (np.vecdot(X, X) / -2 - costs).T
 
         return score

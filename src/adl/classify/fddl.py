@@ -11,7 +11,6 @@ from adl._validation import Seed, as_generator, check_memory, check_number, work
 from adl.classify.class_coding import (
     check_alpha,
     class_errors,
-    for_coding,
     lasso_codes,
     quadratic_codes,
 )
@@ -176,13 +175,15 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         self.code_means_ = problem.means
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
-        D = for_coding(self.components_, dtype, n_rows, self.n_jobs)
+        D = self._dictionary(dtype, n_rows)
         means = np.ascontiguousarray(self.code_means_.T)
         mean_energies = np.vecdot(self.code_means_, self.code_means_)
 
         def score(X: np.ndarray) -> np.ndarray:
             codes = lasso_codes(X, D, self.transform_alpha)
-            distances = codes.power(2).sum(axis=1)[:, None] - 2 * (codes @ means) + mean_energies
+            owners = np.arange(len(X)).repeat(codes.indptr[1:] - codes.indptr[:-1])
+            energies = np.bincount(owners, np.square(codes.data), len(X))
+            distances = energies[:, None] - 2 * (codes @ means) + mean_energies
             errors = class_errors(X, codes, D.atoms, self.atom_classes_)
             return -errors - self.mean_weight * distances
 
@@ -191,7 +192,7 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
     def _transform(self, X: np.ndarray) -> np.ndarray:
         shape, dtype = (len(X), len(self.components_)), working_dtype(X)
         check_memory(shape, dtype, "The dense codes")
-        D = for_coding(self.components_, dtype, len(X), self.n_jobs)
+        D = self._dictionary(dtype, len(X))
         return self._fill(
             np.empty(shape, dtype), X, lambda x: lasso_codes(x, D, self.transform_alpha).toarray()
         )

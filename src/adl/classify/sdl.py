@@ -1,17 +1,17 @@
 """Supervised dictionary learning, generative form (Mairal et al., 2008)."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import scipy.optimize
 from scipy.sparse import csr_array
-from scipy.special import log_softmax, softmax
 
+from adl._core import kernels
+from adl._kept import kept
 from adl._linalg import matmul
 from adl._validation import Seed, as_generator, check_number, check_option
-from adl.classify.class_coding import check_alpha, lasso_costs, quadratic_codes
+from adl.classify.class_coding import check_alpha, quadratic_codes
 from adl.classify.class_learning import (
     Misfit,
     check_room,
@@ -20,12 +20,9 @@ from adl.classify.class_learning import (
     starting_atoms,
 )
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
-from adl.coding.lasso import lasso_from_gram
+from adl.coding.dictionary import padded_gram
 
 _REGRESSION_STEPS = 15
-_CANDIDATES = 3
-_MAX_CODING_STEPS = 50
-_LEAST_GAIN = 3e-3  # of a coding step, in units of the log loss
 
 
 class Penalties(NamedTuple):
@@ -35,54 +32,14 @@ class Penalties(NamedTuple):
     ridge: float
 
 
-class SupervisedCoder:
-    """Lowers ``|x - zD|^2 / 2 + alpha |z|_1 + label_weight * log loss(zW + b, label)`` over z."""
+def _bounding_gram(gram: np.ndarray, W: np.ndarray, label_weight: float) -> np.ndarray:
+    """Of a lasso that lies above the cost: the log loss curves by at most 1/2 (Böhning, 1992)."""
+    return gram + label_weight / 2 * (W @ W.T)
 
-    def __init__(
-        self,
-        atoms: np.ndarray,
-        W: np.ndarray,
-        bias: np.ndarray,
-        penalties: Penalties,
-        n_jobs: int | None,
-    ) -> None:
-        self.atoms, self.W, self.bias = atoms, W, bias
-        self.alpha, self.positive, self.weight, _ = penalties
-        self.gram = matmul(atoms, atoms.T, n_jobs)
-        self.bound = self.gram + self.weight / 2 * (W @ W.T)
 
-    def pulls(self, logits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """What the loss adds to the correlations, in the lasso on ``bound`` that lies above the
-        cost and touches it at these logits. The loss curves by at most 1/2 (Böhning, 1992)."""
-        errors = softmax(logits, axis=1)
-        errors[np.arange(len(labels)), labels] -= 1
-        return self.weight * ((logits - self.bias) / 2 - errors) @ self.W.T
-
-    def logits(self, codes: csr_array) -> np.ndarray:
-        return codes @ self.W + self.bias
-
-    def least_costs(self, X: np.ndarray) -> np.ndarray:
-        """Each row's cost under each label, with the code refitted for the likeliest labels."""
-        solve = partial(lasso_from_gram, alpha=self.alpha, positive=self.positive, n_jobs=1)
-        products = X @ self.atoms.T
-        plain = solve(self.gram, products)
-        least = self._costs(X, plain)
-        for labels in np.argsort(least, axis=1, kind="stable").T[:_CANDIDATES]:
-            codes, rows = plain, np.arange(len(X))
-            for _ in range(_MAX_CODING_STEPS):
-                pulls = self.pulls(self.logits(codes), labels).astype(X.dtype)
-                codes = solve(self.bound, products[rows] + pulls)
-                costs = self._costs(X[rows], codes)[np.arange(len(rows)), labels]
-                moving = least[rows, labels] - costs > _LEAST_GAIN * self.weight
-                least[rows, labels] = costs
-                if not moving.any():
-                    break
-                codes, rows, labels = codes[moving], rows[moving], labels[moving]
-        return least
-
-    def _costs(self, X: np.ndarray, codes: csr_array) -> np.ndarray:
-        losses = -log_softmax(self.logits(codes), axis=1)
-        return lasso_costs(X, codes, self.atoms, self.alpha)[:, None] + self.weight * losses
+def _log_softmax(logits: np.ndarray) -> np.ndarray:
+    logits = logits - logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
 
 class SupervisedProblem:
@@ -92,7 +49,6 @@ class SupervisedProblem:
         self, data: Classes, atoms: np.ndarray, penalties: Penalties, n_jobs: int | None
     ) -> None:
         self.data, self.atoms, self.n_jobs = data, atoms, n_jobs
-        self.penalties = penalties
         self.alpha, self.positive, self.label_weight, self.ridge = penalties
         self.W, self.bias = np.zeros((len(atoms), len(data.rows))), np.zeros(len(data.rows))
         self.codes = csr_array((len(data.X), len(atoms)))
@@ -107,34 +63,38 @@ class SupervisedProblem:
             yield misfit.value(self.atoms, self.n_jobs) + sparsity + loss
 
     def _coded(self) -> csr_array:
+        """By the bounding lasso, whose correlations make it touch the cost at the present codes."""
         X, labels, _ = self.data
-        coder = SupervisedCoder(self.atoms, self.W, self.bias, self.penalties, self.n_jobs)
-        logits, atoms = coder.logits(self.codes), self.atoms.astype(X.dtype)
+        logits, atoms = self.codes @ self.W, self.atoms.astype(X.dtype)
+        pulls = logits / 2 - np.exp(_log_softmax(logits + self.bias))
+        pulls[np.arange(len(labels)), labels] += 1
+        pulls, coef = (self.label_weight * pulls).astype(X.dtype), self.W.T.astype(X.dtype)
+        gram = _bounding_gram(
+            matmul(self.atoms, self.atoms.T, self.n_jobs), self.W, self.label_weight
+        )
 
         def correlations(rows: slice) -> np.ndarray:
-            return X[rows] @ atoms.T + coder.pulls(logits[rows], labels[rows]).astype(X.dtype)
+            return X[rows] @ atoms.T + pulls[rows] @ coef
 
-        return quadratic_codes(
-            coder.bound, correlations, X.shape, self.alpha, self.positive, self.n_jobs
-        )
+        return quadratic_codes(gram, correlations, X.shape, self.alpha, self.positive, self.n_jobs)
 
     def _regress(self) -> float:
         """Improve the logistic regression on the codes; return its penalised loss."""
-        codes, truth = (
-            self.codes.astype(np.float64),
-            (np.arange(len(self.data.X)), self.data.labels),
-        )
+        codes, labels = self.codes.astype(np.float64), self.data.labels
+        transposed, truth = codes.T, (np.arange(len(labels)), labels)
         n_classes = len(self.bias)
         # Unknowns are scaled by their curvature, which differs widely between atoms.
-        curvatures = np.append(codes.power(2).sum(axis=0), codes.shape[0]) / (2 * n_classes)
+        curvatures = np.append(
+            np.bincount(codes.indices, codes.data**2, len(self.W)), len(labels)
+        ) / (2 * n_classes)
         scales = (curvatures + self.ridge)[:, None] ** -0.5
 
         def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             model = unknowns.reshape(-1, n_classes) * scales
-            W, logs = model[:-1], log_softmax(codes @ model[:-1] + model[-1], axis=1)
+            W, logs = model[:-1], _log_softmax(codes @ model[:-1] + model[-1])
             errors = np.exp(logs)
             errors[truth] -= 1
-            slope = np.vstack([codes.T @ errors + self.ridge * W, errors.sum(axis=0)])
+            slope = np.vstack([transposed @ errors + self.ridge * W, errors.sum(axis=0)])
             return self.ridge * np.vdot(W, W) / 2 - logs[truth].sum(), (slope * scales).ravel()
 
         start = (np.vstack([self.W, self.bias]) / scales).ravel()
@@ -229,6 +189,23 @@ class SDLClassifier(SynthesisClassifier):
         self.coef_, self.intercept_ = problem.W.T.copy(), problem.bias
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
-        atoms, W = self.components_.astype(dtype), np.ascontiguousarray(self.coef_.T)
-        coder = SupervisedCoder(atoms, W, self.intercept_, self._penalties(), self.n_jobs)
-        return lambda X: -coder.least_costs(X)
+        alpha, positive, weight, _ = self._penalties()
+
+        def prepare(atoms: np.ndarray, coef: np.ndarray, _: np.ndarray) -> list[np.ndarray]:
+            atoms = atoms.astype(dtype, copy=False)
+            gram = matmul(atoms, atoms.T, self.n_jobs)
+            grams = (padded_gram(G, dtype) for G in (gram, _bounding_gram(gram, coef.T, weight)))
+            return [atoms, coef.astype(dtype), *grams]
+
+        sources = self.components_, self.coef_, np.array([[weight]])
+        atoms, coef, *grams = kept(self, dtype, prepare, *sources)
+        limit = min(len(atoms), atoms.shape[1] + len(coef))
+
+        def score(X: np.ndarray) -> np.ndarray:
+            costs = np.empty((len(X), len(coef)))
+            kernels.class_costs.supervised_costs(
+                X @ atoms.T, *grams, limit, coef, self.intercept_, alpha, positive, weight, costs
+            )
+            return np.vecdot(X, X)[:, None] / -2 - costs
+
+        return score

@@ -39,7 +39,7 @@ class Sphere(NamedTuple):
         if self.mean is not None:
             X = Preparation(self.mean, self.projection, self.row_length).apply(X, n_jobs)
         if self.height is not None:
-            X = np.pad(X, ((0, 0), (0, 1)), constant_values=self.height)
+            X = np.concatenate([X, np.full((len(X), 1), self.height, X.dtype)], axis=1)
         return unit_rows(X)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._validation import check_integer
-from adl.classify.class_coding import check_alpha, class_errors, for_coding, lasso_codes, omp_codes
+from adl.classify.class_coding import check_alpha, class_errors, lasso_codes, omp_codes
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 from adl.classify.working_set import WorkingSetLasso
 
@@ -74,12 +74,13 @@ class SRCClassifier(SynthesisClassifier):
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         limit, alpha = self._sparsity()
-        atoms = np.ascontiguousarray(self.components_, dtype)
         encode: Callable[[np.ndarray], csr_array]
-        if alpha and len(atoms) >= _MANY_ATOMS:
-            encode = WorkingSetLasso(atoms, alpha)
+        if alpha and len(self.components_) >= _MANY_ATOMS:
+            atoms = np.ascontiguousarray(self.components_, dtype)
+            encode = WorkingSetLasso(atoms, alpha, n_rows)
         else:
-            D = for_coding(atoms, dtype, n_rows, self.n_jobs, limit)
+            D = self._dictionary(dtype, n_rows, limit)
+            atoms = D.atoms
             encode = (
                 partial(lasso_codes, D=D, alpha=alpha)
                 if alpha

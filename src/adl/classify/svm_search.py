@@ -8,11 +8,11 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads import map_tasks
+from adl._kernel_matrix import Points
 from adl._validation import check_auto_or_number, check_option
 from adl.classify.labels import class_starts
 from adl.classify.spread import spread
 from adl.classify.svm import SVMHead
-from adl.classify.svm_kernel import Points
 from adl.classify.svm_solver import PairSolver
 
 # views(rows, n_train) yields each candidate's features of the rows, fitted on the first n_train.

@@ -10,11 +10,14 @@ from adl._base import Classifier, fitting
 from adl._core.thread_budget import check_n_jobs
 from adl._core.threads import for_each, row_chunks
 from adl._validation import as_matrix, check_option, read_rows, working_dtype
+from adl.classify.class_coding import for_coding
 from adl.classify.labels import class_slices
 from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
+from adl.coding.dictionary import Dictionary, kept_dictionary
 
 BlockMethod = Callable[[np.ndarray], np.ndarray]  # of a block of unit rows
 _CODING_COST = 4  # relative to the product of a row with the atoms
+_KEPT_GRAM_COST = 1e9
 
 
 class Classes(NamedTuple):
@@ -55,6 +58,15 @@ class SynthesisClassifier(Classifier):
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         """What gives a block's class scores. It will be used on ``n_rows`` in all."""
         raise NotImplementedError
+
+    def _dictionary(self, dtype: np.dtype, n_rows: int, limit: int = 0) -> Dictionary:
+        """``components_`` for coding. A Gram matrix that is quick to form is kept between calls."""
+        atoms = self.components_
+        if len(atoms) ** 2 * (atoms.shape[1] + 256) < _KEPT_GRAM_COST:
+            D = kept_dictionary(self, atoms, dtype, "components_")
+            D.gram(0, self.n_jobs)  # before the threads ask for it
+            return D
+        return for_coding(atoms, dtype, n_rows, self.n_jobs, limit)
 
     def _class_scores(self, X: np.ndarray) -> np.ndarray:
         scores = np.empty((len(X), len(self.classes_)))

@@ -6,15 +6,16 @@ from scipy.sparse import csr_array
 from adl._core import kernels
 
 _GROWTH = 20  # atoms offered to a row in a round, or as many as the codes have if more
+_FEW_ROWS = 2  # do not repay a single-precision copy of the atoms
 
 
 class WorkingSetLasso:
     """Each round, one single-precision GEMM finds the atoms that break the optimality conditions
     of any row, and each such row is solved again over its support and the worst of them."""
 
-    def __init__(self, atoms: np.ndarray, alpha: float) -> None:
+    def __init__(self, atoms: np.ndarray, alpha: float, n_rows: int) -> None:
         self.atoms, self.alpha = atoms, alpha
-        self.rough_atoms = atoms.astype(np.float32, copy=False)
+        self.rough_atoms = atoms if n_rows <= _FEW_ROWS else atoms.astype(np.float32, copy=False)
 
     def __call__(self, X: np.ndarray) -> csr_array:
         n_atoms, shape = len(self.atoms), (len(X), min(self.atoms.shape))

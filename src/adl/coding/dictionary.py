@@ -2,13 +2,13 @@
 
 from functools import cached_property, partial
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core import kernels
 from adl._core.threads import for_each, interruptible
+from adl._kept import kept
 from adl._validation import as_rows, check_finite, check_same_features, read_rows, working_dtype
 
 _GRAM_BYTES = 2**31  # a larger Gram matrix is never formed
@@ -32,6 +32,13 @@ def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray:
 def empty_gram(n_atoms: int, dtype: DTypeLike) -> np.ndarray:
     """Room for a Gram matrix, or its 16-bit copy, with rows padded as the kernels need them."""
     return aligned_empty(n_atoms, kernels.atoms.strides(n_atoms)[dtype == np.int16], dtype)
+
+
+def padded_gram(gram: np.ndarray, dtype: DTypeLike) -> np.ndarray:
+    """A copy of a whole Gram matrix, laid out for the kernels."""
+    padded = empty_gram(len(gram), dtype)
+    padded[:, : len(gram)], padded[:, len(gram) :] = gram, 0
+    return padded
 
 
 class Dictionary:
@@ -137,18 +144,6 @@ class Dictionary:
         return coarse
 
 
-# Kept beside the estimators rather than in them, so that it is never pickled or saved.
-_kept: WeakKeyDictionary[Any, tuple[np.ndarray, dict]] = WeakKeyDictionary()
-
-
 def kept_dictionary(owner: Any, atoms: np.ndarray, dtype: DTypeLike, name: str) -> Dictionary:
     """The ``Dictionary`` of these atoms, reused while ``owner`` lives and they do not change."""
-    atoms = read_rows(atoms, slice(None), working_dtype(atoms), None)
-    copy, by_dtype = _kept.get(owner, (None, {}))
-    alike = copy is not None and copy.shape == atoms.shape and copy.dtype == atoms.dtype
-    if not (alike and kernels.atoms.same(copy, atoms)):
-        copy, by_dtype = _kept[owner] = (np.array(atoms), {})
-    dtype = np.dtype(dtype)
-    if dtype not in by_dtype:
-        by_dtype[dtype] = Dictionary(copy, dtype, name, reused=True)
-    return by_dtype[dtype]
+    return kept(owner, np.dtype(dtype), lambda copy: Dictionary(copy, dtype, name, True), atoms)

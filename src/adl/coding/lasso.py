@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from adl._core import kernels
 from adl._validation import as_rows, check_number, check_option, working_dtype
 from adl.coding.collect import ChunkCoder, collect_codes
-from adl.coding.dictionary import Dictionary, empty_gram
+from adl.coding.dictionary import Dictionary, padded_gram
 from adl.coding.search import search_coder, search_gram
 
 
@@ -55,8 +55,7 @@ def lasso_from_gram(
     dtype, n_atoms = working_dtype(correlations), len(gram)
     if not gram.shape == (n_atoms, n_atoms) == (correlations.shape[1],) * 2:
         raise ValueError(f"gram has shape {gram.shape}, but correlations {correlations.shape}.")
-    padded = empty_gram(n_atoms, dtype)
-    padded[:, :n_atoms], padded[:, n_atoms:] = gram, 0
+    padded = padded_gram(gram, dtype)
     coder = _coder(correlations, None, padded, gram.shape, dtype, alpha, positive)
     return collect_codes(coder, sparse=sparse, n_jobs=n_jobs)
 
