@@ -74,6 +74,18 @@ def test_mirror_images_are_used_only_where_they_keep_the_class(side_matters, rng
     assert (fit_half(X, y)[0].settings_["distortion"] == "mirror") != side_matters
 
 
+def test_class_weights_move_doubtful_images(rng):
+    X, y = rng.random((200, 6, 6)), np.arange(200) % 2
+    model, _ = fit_half(X, y, class_weight={0: 1, 1: 30}, alpha=1.0)
+    assert model.predict(X[100:]).mean() > 0.9
+
+
+def test_overflow_in_prediction_is_named(rng):
+    X = rng.random((20, 6, 6))
+    with pytest.raises(ValueError, match="X is too large"):
+        fit_half(X, np.arange(20) % 2, pixel_weight=1)[0].predict(X * 1e300)
+
+
 def test_one_image_a_class(rng):
     originals = gaussian_filter(rng.standard_normal((5, 16, 16)), (0, 1, 1))
     X = np.vstack([originals, originals + 0.03 * rng.standard_normal(originals.shape)])

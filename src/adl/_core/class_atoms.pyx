@@ -1,6 +1,6 @@
 """Kernels of the classifiers whose atoms belong to classes."""
 
-from libc.math cimport sqrt
+from libc.math cimport exp, log, sqrt
 from libc.string cimport memcpy
 
 from adl._core.blas cimport axpy, dot, gemv
@@ -45,6 +45,35 @@ def add_products(
                 row = &A[indices[j], 0]
                 for k in range(starts[i], starts[i + 1]):
                     row[indices[k]] += <double>values[j] * values[k]
+
+
+def log_loss(
+    const real[::1] values, const int[::1] indices, const int[::1] starts,
+    const Py_ssize_t[::1] labels, const double[:, ::1] model, double[:, ::1] slope,
+):
+    """Of a logistic regression on CSR codes, whose last row is the bias; adds to its gradient."""
+    cdef Py_ssize_t i, j, c, last = model.shape[0] - 1, n_classes = model.shape[1]
+    cdef double[::1] work = np.empty(n_classes)
+    cdef double* logits = &work[0]
+    cdef double top, total, loss = 0
+    with nogil:
+        for i in range(labels.shape[0]):
+            memcpy(logits, &model[last, 0], n_classes * sizeof(double))
+            for j in range(starts[i], starts[i + 1]):
+                axpy[double](values[j], &model[indices[j], 0], logits, n_classes)
+            top, total = logits[0], 0
+            for c in range(n_classes):
+                top = max(top, logits[c])
+            loss += top - logits[labels[i]]
+            for c in range(n_classes):
+                logits[c] = exp(logits[c] - top)
+                total += logits[c]
+            loss += log(total)
+            logits[labels[i]] -= total
+            axpy[double](1 / total, logits, &slope[last, 0], n_classes)
+            for j in range(starts[i], starts[i + 1]):
+                axpy[double](values[j] / total, logits, &slope[indices[j], 0], n_classes)
+    return loss
 
 
 def sweep(const double[:, ::1] A, double[:, ::1] pulls, double[:, ::1] atoms):

@@ -5,6 +5,7 @@ the strip, so a patch and its code live only in the first-level cache.
 """
 
 from adl._core.blas cimport gemm
+from adl._core.dictionary cimport aligned
 from adl._core.lane_ranks cimport keep_largest
 from adl._core.vector cimport Vec, broadcast, lanes, larger, load, real, root, store
 
@@ -115,11 +116,6 @@ cdef inline void add_parts(
         cell += 2 * width
 
 
-def aligned_zeros(size, dtype):
-    block = np.zeros(size + 16, dtype)
-    return block[-block.ctypes.data % 64 // block.itemsize:]
-
-
 def pool_codes(
     const real[:, :, :, ::1] images, const real[:, :, :, ::1] filters, Py_ssize_t k, real floor,
     const real[:, ::1] row_weights, const real[:, ::1] column_weights,
@@ -150,10 +146,10 @@ def pool_codes(
     down, across, depth = np.indices((side, side, channels), np.intp, sparse=True)
     cdef Py_ssize_t[::1] offsets = ((down * channels + depth) * span + across).ravel()
     cdef real[:, ::1] strip = np.empty((tall + side - 1, channels * span), dtype)
-    cdef real[::1] work = aligned_zeros(
-        (ROWS * (1 + size) + n_ranked + n_sums) * n_lanes + ROWS * stride, dtype
+    cdef real[::1] work = np.zeros(
+        16 + (ROWS * (1 + size) + n_ranked + n_sums) * n_lanes + ROWS * stride, dtype
     )
-    cdef real* gains = &work[0]
+    cdef real* gains = aligned(&work[0])
     cdef real* patches = gains + ROWS * n_lanes
     cdef real* codes = patches + ROWS * size * n_lanes
     cdef real* ranked = codes + ROWS * stride

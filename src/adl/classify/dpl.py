@@ -15,6 +15,7 @@ from adl._progress import progress_bar
 from adl._validation import (
     Seed,
     as_generator,
+    as_sample_weights,
     check_integer,
     check_memory,
     check_number,
@@ -22,6 +23,8 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
+from adl.classify.labels import class_slices
+from adl.classify.training_set import remaining_classes
 
 _USUAL_ATOMS = 30
 
@@ -93,13 +96,17 @@ class DPLClassifier(Classifier):
         self.verbose = verbose
 
     @fitting
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn a pair of dictionaries for each class."""
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn a pair of dictionaries for each class. A weight of two is the same as a repeat."""
         X = self._check_input(X, reset=True)
         labels = self._encode_labels(y, len(X))
         n_atoms = self._check_parameters(X.shape[1])
-        members = np.split(np.argsort(labels, kind="stable"), np.bincount(labels).cumsum()[:-1])
-        spans = map_tasks(lambda rows: _principal_rows(X, rows), members, self.n_jobs)
+        weights = as_sample_weights(sample_weight, len(X))
+        used = np.flatnonzero(weights)
+        labels, self.classes_ = remaining_classes(labels[used], self.classes_)
+        order = used[np.argsort(labels, kind="stable")]
+        members = [order[rows] for rows in class_slices(labels)]
+        spans = map_tasks(lambda rows: _principal_rows(X, rows, weights), members, self.n_jobs)
         whitened = self._whiten(spans)
         seeds = as_generator(self.random_state).integers(2**31 - 1, size=len(spans))
 
@@ -205,17 +212,23 @@ def _directions(X: np.ndarray, rows: slice | np.ndarray, dtype: DTypeLike) -> np
     return unit_rows(read_rows(X, rows, dtype))
 
 
-def _principal_rows(X: np.ndarray, members: np.ndarray) -> np.ndarray:
-    """Orthogonal rows, longest first, with the same scatter as the class's unit samples."""
+def _principal_rows(X: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Orthogonal rows, longest first, with the weighted scatter of the class's unit samples."""
+
+    def weighted(rows: np.ndarray) -> np.ndarray:
+        samples = _directions(X, rows, np.float64)
+        samples *= np.sqrt(weights[rows, None])
+        return samples
+
     n_features = X.shape[1]
     if len(members) <= n_features:
-        samples = _directions(X, members, np.float64)
+        samples = weighted(members)
         energies, axes = np.linalg.eigh(samples @ samples.T)
         rows = axes.T @ samples
     else:
         scatter = np.zeros((n_features, n_features))
         for chunk in row_chunks(len(members), n_features**2, 8 * n_features, least_rows=2048):
-            samples = _directions(X, members[chunk], np.float64)
+            samples = weighted(members[chunk])
             scatter += samples.T @ samples
         energies, axes = np.linalg.eigh(scatter)
         rows = (axes * np.sqrt(np.abs(energies))).T

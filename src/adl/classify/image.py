@@ -1,6 +1,5 @@
 """An image classifier with nothing to set: patch codes under a linear head."""
 
-import copy
 import math
 from collections.abc import Sequence
 from typing import Self
@@ -18,21 +17,18 @@ from adl._validation import (
     as_generator,
     check_auto_or_number,
     check_integer,
-    check_memory,
     check_option,
-    read_rows,
-    working_dtype,
 )
-from adl.analysis.patch import PatchADL, count_features
-from adl.analysis.patch_views import check_images, pixel_chunks
-from adl.classify.distortions import COPIES, draw_warps, with_copies
+from adl.analysis.patch import PatchADL
+from adl.analysis.patch_views import check_images
+from adl.classify.distortions import COPIES
+from adl.classify.image_features import TrainingFeatures
 from adl.classify.image_search import LeaveOneOut, Settings, descend, ladders, sample_rows
 from adl.classify.linear import centre, fit_linear, one_hot
-from adl.classify.thumbnails import thumbnails
+from adl.classify.thumbnails import Thumbnails
+from adl.classify.training_set import training_set
 
-_ATOM_BOUNDS = 16, 96
-_FEATURE_BUDGETS = 7700, 24_000  # with many samples, each costs the square of the features
-_KERNEL_BUDGET = 4e11  # with few, all cost samples^2 x features
+_LEAST_WEIGHT = 1e-12  # of the mean; the head divides by it
 
 
 class ImageClassifier(ImageEstimator, Classifier):
@@ -58,6 +54,8 @@ class ImageClassifier(ImageEstimator, Classifier):
         The penalty, relative to the mean squared length of a centred feature vector.
     distortion : {"auto", "none", "mirror", "warp"}
         Also train on each image's mirror image, or on two slightly warped copies.
+    class_weight : dict or "balanced", optional
+        Multiplies the weights of each class's images.
     image_shape : tuple, optional
         (height, width) or (height, width, channels), to accept images flattened into rows.
     random_state : int, Generator or RandomState, optional
@@ -92,6 +90,7 @@ class ImageClassifier(ImageEstimator, Classifier):
         pixel_weight: float | str = "auto",
         alpha: float | str = "auto",
         distortion: str = "auto",
+        class_weight: dict | str | None = None,
         image_shape: tuple[int, ...] | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -106,36 +105,47 @@ class ImageClassifier(ImageEstimator, Classifier):
         self.pixel_weight = pixel_weight
         self.alpha = alpha
         self.distortion = distortion
+        self.class_weight = class_weight
         self.image_shape = image_shape
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
     @fitting
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Learn from images of shape (n_images, height, width[, channels]) and their labels."""
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Learn from images of shape (n_images, height, width[, channels]) and their labels.
+
+        A weight of two is the same as a repeat. Weights count in the head and in choosing settings.
+        """
         images = self._check_input(X, reset=True)
         labels = self._encode_labels(y, len(images))
-        settings, choices = self._search_space(images)
         check_images(images, self.n_jobs)
+        data = training_set(images, labels, self.classes_, sample_weight, self.class_weight)
+        images, labels, weights, self.classes_ = data
+        weights = np.maximum(weights / weights.mean(), _LEAST_WEIGHT)
+        settings, choices = self._search_space(images)
         rng = as_generator(self.random_state)
-        coders, warps = _Coders(self, images, rng), draw_warps(len(images), rng)
         rows = sample_rows(labels, rng)
-        self._scale_thumbnails(images, rows)
+        thumbnails = Thumbnails.fitted(images, rows)
+        self.pixel_unit_, self.thumbnail_mean_, self.thumbnail_spread_ = thumbnails
+        source = self._training_features(images, thumbnails, rng)
         if np.bincount(labels).max() > 1:
             with progress_bar(0, "Choosing settings", self.verbose, "trial") as bar:
 
                 def describe(candidate: Settings) -> np.ndarray:
                     bar.update()
-                    coder = coders.fitted(candidate)
-                    return self._describe(coder, images, rows, candidate.distortion, warps)
+                    return source.describe(candidate, rows)
 
-                error = LeaveOneOut(describe, len(self.thumbnail_mean_), labels[rows], self.n_jobs)
+                truth = labels[rows], weights[rows] / weights[rows].mean()
+                error = LeaveOneOut(describe, len(thumbnails.mean), *truth, self.n_jobs)
                 settings = descend(error, settings, choices)
+        elif "pixel_weight" in choices:  # nothing can show that brightness does not matter
+            settings = settings._replace(pixel_weight=choices["pixel_weight"][1])
         self.settings_ = settings._asdict()
-        self.coder_ = coders.fitted(settings)
+        self.coder_ = source.coder(settings)
         self.n_iter_ = self.coder_.n_iter_
-        self._fit_head(images, labels, settings, warps, rng)
+        features = source.describe(settings, np.arange(len(images)), self.verbose)
+        self._fit_head(features, labels, weights, settings, rng)
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -157,68 +167,38 @@ class ImageClassifier(ImageEstimator, Classifier):
         given = {name: getattr(self, name) for name in choices if not _is_auto(getattr(self, name))}
         return start._replace(**given), {k: v for k, v in choices.items() if k not in given}
 
-    def _scale_thumbnails(self, images: np.ndarray, rows: np.ndarray) -> None:
-        self.pixel_unit_ = unit = max(abs(float(images.min())), abs(float(images.max()))) or 1.0
-        chunks = pixel_chunks(len(rows), images)
-        sample = np.vstack([thumbnails(images[rows[chunk]], unit) for chunk in chunks])
-        self.thumbnail_mean_, energy = centre(sample)
-        self.thumbnail_spread_ = max(energy**0.5, 1e-9)  # anything less is rounding
-
-    def _thumbnails(self, images: np.ndarray) -> np.ndarray:
-        return (
-            thumbnails(images, self.pixel_unit_) - self.thumbnail_mean_
-        ) / self.thumbnail_spread_
-
-    def _describe(
-        self,
-        coder: PatchADL,
-        images: np.ndarray,
-        rows: np.ndarray,
-        distortion: str,
-        warps: np.ndarray,
-        verbose: bool = False,
-    ) -> np.ndarray:
-        """For these images and their copies: codes, thumbnail, and a spare column for the head."""
-        n_codes = coder._n_features_out
-        shape = (len(rows), COPIES[distortion], n_codes + len(self.thumbnail_mean_) + 1)
-        check_memory(shape, np.float32, "The features")
-        features = np.empty(shape, np.float32)
-
-        def fill(chunk: slice) -> int:
-            originals = read_rows(images, rows[chunk], working_dtype(images), None)
-            block = with_copies(originals, distortion, warps[rows[chunk]])
-            target = features[chunk].reshape(len(block), -1)
-            coder._write_features(block, target[:, :n_codes])
-            target[:, n_codes:-1] = self._thumbnails(block)
-            return len(originals)
-
-        with progress_bar(len(rows), "Coding", verbose, "image") as bar:
-            for_each(fill, coder._chunks(len(rows)), self.n_jobs, bar.update)
-        return features.reshape(-1, shape[2])
+    def _training_features(
+        self, images: np.ndarray, thumbnails: Thumbnails, rng: np.random.Generator
+    ) -> TrainingFeatures:
+        template = PatchADL(
+            patch_size=self.patch_size,
+            max_iter=self.max_iter,
+            random_state=int(rng.integers(2**31 - 1)),
+            n_jobs=self.n_jobs,
+        )
+        n_atoms = None if _is_auto(self.n_components) else int(self.n_components)
+        return TrainingFeatures(images, template, n_atoms, thumbnails, rng)
 
     def _fit_head(
         self,
-        images: np.ndarray,
+        features: np.ndarray,
         labels: np.ndarray,
+        weights: np.ndarray,
         settings: Settings,
-        warps: np.ndarray,
         rng: np.random.Generator,
     ) -> None:
-        everything, n_codes = np.arange(len(images)), self.coder_._n_features_out
-        targets = one_hot(labels, len(self.classes_))
-        features = self._describe(
-            self.coder_, images, everything, settings.distortion, warps, self.verbose
-        )
+        n_codes, targets = self.coder_._n_features_out, one_hot(labels, len(self.classes_))
         _, energy = centre(features[:: 1 + len(features) // 2000, :n_codes].copy())
         gain = math.sqrt(settings.pixel_weight * energy)
         features[:, n_codes:-1] *= gain
         self.coef_, self.intercept_ = fit_linear(
-            features, targets, settings.alpha, rng, self.n_jobs
+            features, targets, weights, settings.alpha, rng, self.n_jobs
         )
         self.coef_[:, n_codes:] *= gain
 
     def _class_scores(self, X: np.ndarray) -> np.ndarray:
         n_codes = self.coder_._n_features_out
+        thumbnails = Thumbnails(self.pixel_unit_, self.thumbnail_mean_, self.thumbnail_spread_)
         scores = np.empty((len(X), len(self.classes_)))
 
         def score(rows: slice) -> None:
@@ -227,43 +207,10 @@ class ImageClassifier(ImageEstimator, Classifier):
             self.coder_._write_features(block, codes)
             scores[rows] = codes @ self.coef_[:, :n_codes].T + self.intercept_
             if self.settings_["pixel_weight"]:
-                scores[rows] += self._thumbnails(block) @ self.coef_[:, n_codes:].T
+                scores[rows] += thumbnails.of(block) @ self.coef_[:, n_codes:].T
 
         for_each(score, self.coder_._chunks(len(X)), self.n_jobs)
         return scores
-
-
-class _Coders:
-    """Fitted coders for candidate settings, which share dictionaries where they can."""
-
-    def __init__(
-        self, owner: ImageClassifier, images: np.ndarray, rng: np.random.Generator
-    ) -> None:
-        self.owner, self.images, self.seed = owner, images, int(rng.integers(2**31 - 1))
-        self.learned: dict[tuple, PatchADL] = {}
-
-    def fitted(self, settings: Settings) -> PatchADL:
-        owner = self.owner
-        coder = PatchADL(
-            patch_size=owner.patch_size,
-            scale=settings.scale,
-            grid=settings.grid,
-            intensity=settings.intensity,
-            max_iter=owner.max_iter,
-            random_state=self.seed,
-            n_jobs=owner.n_jobs,
-        )
-        if _is_auto(owner.n_components):
-            n_rows = len(self.images) * COPIES[settings.distortion]
-            budget = np.clip(_KERNEL_BUDGET / n_rows**2, *_FEATURE_BUDGETS)
-            each = count_features(coder._plan(owner.image_shape_), 1, coder.grid, coder.n_levels)
-            coder.n_components = int(np.clip(budget / each // 8 * 8, *_ATOM_BOUNDS))
-        else:
-            coder.n_components = int(owner.n_components)
-        key = settings.intensity, settings.scale, coder.n_components
-        if key not in self.learned:
-            self.learned[key] = coder._fit_checked(self.images)
-        return copy.copy(self.learned[key]).set_params(grid=settings.grid)
 
 
 def _is_auto(value: object) -> bool:

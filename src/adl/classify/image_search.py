@@ -83,10 +83,11 @@ class LeaveOneOut:
         describe: Callable[[Settings], np.ndarray],
         n_thumbnail: int,
         labels: np.ndarray,
+        weights: np.ndarray,
         n_jobs: int | None,
     ) -> None:
         classes, indices = np.unique(labels, return_inverse=True)
-        self.targets = one_hot(indices, len(classes))
+        self.targets, self.weights = one_hot(indices, len(classes)), weights
         self.describe, self.n_thumbnail, self.n_jobs = describe, n_thumbnail, n_jobs
         self.described: dict[Settings, tuple[np.ndarray, np.ndarray]] = {}
         self.errors: dict[Settings, float] = {}
@@ -96,9 +97,12 @@ class LeaveOneOut:
             kernel, pixels = self._described(settings._replace(pixel_weight=0, alpha=0))
             if weight := settings.pixel_weight:
                 kernel = (kernel + weight * pixels @ pixels.T) / (1 + weight)
-            _, scores = solve_dual(kernel + 1, self.targets, settings.alpha, self.n_jobs)
-            _, log_loss = calibrate(scores, self.targets)
-            self.errors[settings] = math.sqrt(log_loss * np.square(scores - self.targets).mean())
+            truth = self.targets, self.weights
+            _, scores = solve_dual(kernel + 1, *truth, settings.alpha, self.n_jobs)
+            squares = np.average(
+                np.square(scores - self.targets).mean(axis=1), weights=self.weights
+            )
+            self.errors[settings] = math.sqrt(calibrate(scores, *truth)[1] * squares)
         return self.errors[settings]
 
     def _described(self, recipe: Settings) -> tuple[np.ndarray, np.ndarray]:

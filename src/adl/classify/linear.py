@@ -5,7 +5,7 @@ many, the primal solution starts a descent on the squared hinge loss, stopped on
 The penalty ``alpha`` is relative to the mean squared length of a centred sample.
 
 A sample may have several consecutive rows of features, the original first, but has one row of
-targets. Its rows are left out together.
+targets. Its rows are left out together. Its weight multiplies its squared errors.
 """
 
 from collections.abc import Iterator
@@ -48,15 +48,16 @@ def centre(features: np.ndarray) -> tuple[np.ndarray, float]:
 
 
 def solve_dual(
-    kernel: np.ndarray, targets: np.ndarray, ridge: float, n_jobs: int | None
+    kernel: np.ndarray, targets: np.ndarray, weights: np.ndarray, ridge: float, n_jobs: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Dual coefficients c, and the last samples' leave-one-out scores.
+    """Dual coefficients c, and the last samples' leave-one-out scores. Changes ``kernel``.
 
     A sample's errors, when left out, are its c solved against its diagonal block of the inverse.
     The inverse's trailing blocks depend only on the factor's.
     """
-    factor = ridge_factor(kernel, ridge, n_jobs)
     copies, count = len(kernel) // len(targets), min(len(targets), _MOST_LEFT_OUT)
+    kernel.flat[:: len(kernel) + 1] += ridge * (1 / weights - 1 / weights.max()).repeat(copies)
+    factor = ridge_factor(kernel, ridge / weights.max(), n_jobs)
     dual = solve(factor, targets.repeat(copies, axis=0))
     last = slice(-count * copies, None)
     columns = invert_lower(factor[last, last]).reshape(-1, count, copies)
@@ -65,16 +66,17 @@ def solve_dual(
     return dual, targets[-count:] - errors[:, 0]
 
 
-def calibrate(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
+def calibrate(scores: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
     """The factor that makes unseen samples' scores the best logits, and their log loss.
 
     One imagined mistake keeps the factor finite when every sample is right (Platt, 1999).
     """
     n_samples, n_classes = targets.shape
     smoothed = (n_samples * targets + 1 / n_classes) / (n_samples + 1)
+    smoothed *= (weights / weights.sum())[:, None]
 
     def loss(exponent: float) -> float:
-        return -np.vdot(smoothed, log_softmax(np.exp(exponent) * scores, axis=1)) / n_samples
+        return -np.vdot(smoothed, log_softmax(np.exp(exponent) * scores, axis=1))
 
     best = minimize_scalar(loss, bounds=(0, 8), method="bounded", options={"xatol": 1e-4})
     return float(np.exp(best.x)), float(best.fun)
@@ -83,6 +85,7 @@ def calibrate(scores: np.ndarray, targets: np.ndarray) -> tuple[float, float]:
 def fit_linear(
     features: np.ndarray,
     targets: np.ndarray,
+    sample_weights: np.ndarray,
     alpha: float,
     rng: np.random.Generator,
     n_jobs: int | None,
@@ -94,24 +97,44 @@ def fit_linear(
     order = rng.permutation(np.arange(len(features)).reshape(len(targets), -1))  # a sample's rows
     few = len(targets) <= _ALWAYS_DUAL or len(features) <= features.shape[1]
     fit = _fit_dual if few else _fit_primal
-    weights = fit(features, targets, alpha * energy, order, n_jobs)
+    weights = fit(features, targets, sample_weights, alpha * energy, order, n_jobs)
     return LinearHead(weights[:-1].T.copy(), constant * weights[-1] - mean @ weights)
 
 
 def _fit_dual(
-    features: np.ndarray, targets: np.ndarray, ridge: float, order: np.ndarray, n_jobs: int | None
+    features: np.ndarray,
+    targets: np.ndarray,
+    sample_weights: np.ndarray,
+    ridge: float,
+    order: np.ndarray,
+    n_jobs: int | None,
 ) -> np.ndarray:
-    features[:], targets = features[order.ravel()], targets[order[:, 0] // order.shape[1]]
-    dual, left_out = solve_dual(lower_gram(features.T, n_jobs), targets, ridge, n_jobs)
-    sharpness, _ = calibrate(left_out, targets[-len(left_out) :])
+    samples = order[:, 0] // order.shape[1]
+    features[:], targets, shares = (
+        features[order.ravel()],
+        targets[samples],
+        sample_weights[samples],
+    )
+    dual, left_out = solve_dual(lower_gram(features.T, n_jobs), targets, shares, ridge, n_jobs)
+    sharpness, _ = calibrate(left_out, targets[-len(left_out) :], shares[-len(left_out) :])
     return sharpness * _transposed_product(features, dual, n_jobs)
 
 
 def _fit_primal(
-    features: np.ndarray, targets: np.ndarray, ridge: float, order: np.ndarray, n_jobs: int | None
+    features: np.ndarray,
+    targets: np.ndarray,
+    sample_weights: np.ndarray,
+    ridge: float,
+    order: np.ndarray,
+    n_jobs: int | None,
 ) -> np.ndarray:
     held = order[: min(len(order) // 5, _MOST_HELD_OUT)]
-    targets = targets.repeat(order.shape[1], axis=0)
+    judged, samples = held[:, 0], held[:, 0] // order.shape[1]
+    truth = targets[samples], sample_weights[samples]
+    roots = np.sqrt(sample_weights).repeat(order.shape[1])[:, None]  # weigh rows by scaling them
+    if (roots != 1).any():
+        features *= roots.astype(features.dtype)
+    targets = targets.repeat(order.shape[1], axis=0) * roots
     gram = lower_gram(features, n_jobs)
     factor = ridge_factor(gram, ridge, n_jobs, without=features[held.ravel()])
     used = np.ones((len(features), 1))
@@ -120,7 +143,7 @@ def _fit_primal(
 
     best_loss, best_step, sharpness = np.inf, 0, 1.0
     for step, (_, scores) in enumerate(trial):
-        scale, loss = calibrate(scores[held[:, 0]], targets[held[:, 0]])
+        scale, loss = calibrate(scores[judged] / roots[judged], *truth)
         if loss < 0.995 * best_loss:
             best_loss, best_step, sharpness = loss, step, scale
         if step >= best_step + _PATIENCE:
@@ -146,7 +169,7 @@ def hinge_descent(
     target. So the ridge matrix bounds its Hessian, and that matrix's ``factor`` is the
     preconditioner. Each class descends on its own.
     """
-    signs = (2 * targets - 1) * used
+    signs = np.where(targets > 0, used, -used)
 
     def scores_of(weights: np.ndarray) -> np.ndarray:
         return matmul(features, weights.astype(features.dtype), n_jobs).astype(np.float64)

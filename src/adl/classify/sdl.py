@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.optimize
 from scipy.sparse import csr_array
+from scipy.special import softmax
 
 from adl._core import kernels
 from adl._kept import kept
 from adl._linalg import matmul
 from adl._validation import Seed, as_generator, check_number, check_option
-from adl.classify.class_coding import check_alpha, quadratic_codes
+from adl.classify.class_coding import check_alpha, csr_parts, quadratic_codes
 from adl.classify.class_learning import (
     Misfit,
     check_room,
@@ -35,11 +36,6 @@ class Penalties(NamedTuple):
 def _bounding_gram(gram: np.ndarray, W: np.ndarray, label_weight: float) -> np.ndarray:
     """Of a lasso that lies above the cost: the log loss curves by at most 1/2 (Böhning, 1992)."""
     return gram + label_weight / 2 * (W @ W.T)
-
-
-def _log_softmax(logits: np.ndarray) -> np.ndarray:
-    logits = logits - logits.max(axis=1, keepdims=True)
-    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
 
 class SupervisedProblem:
@@ -66,7 +62,7 @@ class SupervisedProblem:
         """By the bounding lasso, whose correlations make it touch the cost at the present codes."""
         X, labels, _ = self.data
         logits, atoms = self.codes @ self.W, self.atoms.astype(X.dtype)
-        pulls = logits / 2 - np.exp(_log_softmax(logits + self.bias))
+        pulls = logits / 2 - softmax(logits + self.bias, axis=1)
         pulls[np.arange(len(labels)), labels] += 1
         pulls, coef = (self.label_weight * pulls).astype(X.dtype), self.W.T.astype(X.dtype)
         gram = _bounding_gram(
@@ -80,22 +76,18 @@ class SupervisedProblem:
 
     def _regress(self) -> float:
         """Improve the logistic regression on the codes; return its penalised loss."""
-        codes, labels = self.codes.astype(np.float64), self.data.labels
-        transposed, truth = codes.T, (np.arange(len(labels)), labels)
-        n_classes = len(self.bias)
+        codes, labels, n_classes = csr_parts(self.codes), self.data.labels, len(self.bias)
         # Unknowns are scaled by their curvature, which differs widely between atoms.
-        curvatures = np.append(
-            np.bincount(codes.indices, codes.data**2, len(self.W)), len(labels)
-        ) / (2 * n_classes)
-        scales = (curvatures + self.ridge)[:, None] ** -0.5
+        energies = np.bincount(self.codes.indices, np.square(self.codes.data), len(self.W))
+        scales = (np.append(energies, len(labels)) / (2 * n_classes) + self.ridge)[:, None] ** -0.5
 
         def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
             model = unknowns.reshape(-1, n_classes) * scales
-            W, logs = model[:-1], _log_softmax(codes @ model[:-1] + model[-1])
-            errors = np.exp(logs)
-            errors[truth] -= 1
-            slope = np.vstack([transposed @ errors + self.ridge * W, errors.sum(axis=0)])
-            return self.ridge * np.vdot(W, W) / 2 - logs[truth].sum(), (slope * scales).ravel()
+            slope = self.ridge * model
+            slope[-1] = 0  # the bias is not penalised
+            penalty = np.vdot(slope, model) / 2
+            value = kernels.class_atoms.log_loss(*codes, labels, model, slope)
+            return penalty + value, (slope * scales).ravel()
 
         start = (np.vstack([self.W, self.bias]) / scales).ravel()
         options = {"maxiter": _REGRESSION_STEPS}

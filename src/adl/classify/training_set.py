@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.class_weight import compute_class_weight
 
-from adl._validation import as_sample_weights, check_option
+from adl._core.threads import row_chunks
+from adl._validation import as_sample_weights, check_option, read_rows, working_dtype
 
 
 class TrainingSet(NamedTuple):
@@ -23,17 +24,19 @@ def training_set(
     sample_weight: ArrayLike | None,
     class_weight: dict | str | None,
 ) -> TrainingSet:
-    """Drop weightless rows and merge repeated ones.
+    """Drop weightless rows and merge repeated ones. Rows are finite, and may be images.
 
     A weight of two is then the same as a repeat, and no row is on both sides of a validation split.
     """
     weights = as_sample_weights(sample_weight, len(X))
-    keys = np.vecdot(X, np.asarray(np.random.default_rng(0).normal(size=X.shape[1]), X.dtype))
+    keys = _keys(X)
     order = np.lexsort((keys, labels))
     order = order[weights[order] > 0]
-    repeats = np.append(False, (np.diff(keys[order]) == 0) & (np.diff(labels[order]) == 0))
+    keys, ordered = keys[order], labels[order]
+    repeats = np.append(False, (keys[1:] == keys[:-1]) & (ordered[1:] == ordered[:-1]))
     suspects = np.flatnonzero(repeats)
-    repeats[suspects] = (X[order[suspects]] == X[order[suspects - 1]]).all(axis=1)
+    alike = X[order[suspects]] == X[order[suspects - 1]]
+    repeats[suspects] = alike.all(axis=tuple(range(1, X.ndim)))
     if repeats.any() or (weights != 1).any():
         firsts = np.flatnonzero(~repeats)
         weights = np.add.reduceat(weights[order], firsts)
@@ -51,7 +54,21 @@ def training_set(
         weights = weights * totals[totals > 0].mean() / totals[labels]
     if not weights.all():
         X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
-    present, labels = np.unique(labels, return_inverse=True)
-    if len(present) < 2:
+    labels, classes = remaining_classes(labels, classes)
+    return TrainingSet(X, labels, weights, classes)
+
+
+def remaining_classes(labels: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The labels renumbered over the classes that they hold, and those classes."""
+    present = np.bincount(labels, minlength=len(classes)) > 0
+    if present.sum() < 2:
         raise ValueError("The weights leave one class at most; at least two are needed.")
-    return TrainingSet(X, labels, weights, classes[present])
+    return (present.cumsum() - 1)[labels], classes[present]
+
+
+def _keys(X: np.ndarray) -> np.ndarray:
+    """A number for each sample, on which equal samples agree and others hardly ever."""
+    dtype, size = working_dtype(X), X[0].size
+    direction = (np.sin(np.arange(1, size + 1) ** 2.0) / size).astype(dtype)
+    blocks = (read_rows(X, rows, dtype, None) for rows in row_chunks(len(X), size, 8 * size, 1))
+    return np.concatenate([np.vecdot(block.reshape(-1, size), direction) for block in blocks])
