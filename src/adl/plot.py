@@ -181,7 +181,10 @@ def _lines(curves: Mapping[Any, tuple], marker: str, ax: "Axes | None") -> "Axes
     ax = _axes(ax)
     lines = [ax.plot(x, y, marker=marker)[0] for x, y in curves.values()]
     if curves and None not in curves:
-        for text in ax.legend(lines, map(str, curves)).get_texts():
-            text.set_parse_math(False)
+        # Before Matplotlib 3.10, a legend leaves out names that start with an underscore.
+        for text, name in zip(
+            ax.legend(lines, ["-"] * len(lines)).get_texts(), curves, strict=True
+        ):
+            text.set(text=str(name), parse_math=False)
     ax.grid(alpha=0.3)
     return ax

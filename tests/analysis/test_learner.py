@@ -41,7 +41,7 @@ def test_statistics_match_numpy(seed, n, d, n_atoms, share):
 def test_coherence_counts_every_close_pair(rng, shape, dtype):
     W = unit_rows(rng.choice([-1, 1], (shape[0], 1)) + rng.standard_normal(shape) / 1.5)
     value = Penalty(W.astype(dtype), Weights(0, 1, 0), None).value
-    assert value == pytest.approx(reference.penalty(W, 0, 1), rel=1e3 * np.finfo(dtype).eps)
+    assert value == pytest.approx(reference.penalty(W, 0, 1), rel=1e3 * float(np.finfo(dtype).eps))
 
 
 @pytest.mark.parametrize("n_atoms", [3, 4, 9])

@@ -2,6 +2,7 @@
 
 import math
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -87,7 +88,9 @@ def _read_mat(file: Path) -> list[tuple[np.ndarray, np.ndarray]]:
     with file.open("rb") as stream:
         if scipy.io.matlab.matfile_version(stream)[0] == 2:
             raise ValueError("it is in the 7.3 format. Save it again in MATLAB with -v7.")
-        arrays = scipy.io.loadmat(stream)
+        with warnings.catch_warnings():  # either kind of sparse matrix will do
+            warnings.filterwarnings("ignore", "(?s).*spmatrix", DeprecationWarning)
+            arrays = scipy.io.loadmat(stream)
     for layout in _LAYOUTS:
         if all(name in arrays for pair in layout for name in pair):
             return [_samples(arrays[X], arrays[y], len(layout) == 2) for X, y in layout]
