@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits
 
 import adl
 from adl.cli import main
+from tests.saved_models import PUBLIC_ESTIMATORS
 
 NAMES = ["=1+1", "ноль, или нет", "-2"]
 QUICK = "--set n_components=8 --set max_iter=1 --set grid=2 --set intensity=linear"
@@ -47,6 +48,29 @@ def test_train_and_predict_on_folders(options, run, tmp_path):
 
     Image.open(rows[0]["sample"]).resize((40, 24)).convert("RGB").save("big.JPEG")
     assert f"big.JPEG,{rows[0]['label']}" in run("predict m.adl big.JPEG").out
+
+
+@pytest.mark.parametrize("name", sorted({*PUBLIC_ESTIMATORS} - {"SparseCoder"}))
+def test_every_learner_can_be_trained(name, run):
+    options = {
+        "SparseCodeClassifier": "--set coder=KSVD --set coder__max_iter=1",
+        "SRCClassifier": "",
+        "ImageClassifier": QUICK,
+    }.get(name, "--set max_iter=1")
+    run(f"train train -o m.adl --jobs 1 --estimator {name} {options}")
+    model = adl.load("m.adl")
+    assert (type(model).__name__, model.n_jobs) == (name, None)
+    assert "15" in run(f"{'predict' if 'Classifier' in name else 'encode'} m.adl new -o o.npy").err
+
+
+def test_a_classifier_fitted_in_python_knows_its_range(run):
+    images = np.load("bare.npy") / 127.5 - 1
+    images[-1, 0, 0] = 1
+    model = adl.ImageClassifier(8, max_iter=1, grid=2, intensity="linear", pixel_weight=9.0)
+    adl.save(model.fit(images, np.arange(15) % 2), "m.adl")
+    Image.fromarray(np.load("bare.npy")[0]).save("first.png")
+    chance = float(run("predict m.adl first.png").out.rpartition(",")[2])
+    assert chance == pytest.approx(model.predict_proba(images[:1]).max(), abs=2e-4)
 
 
 def test_arrays_give_what_the_library_gives(run):
@@ -115,6 +139,7 @@ def test_coders_need_no_labels(run):
         ("train pickled.npz -o out.adl", "Cannot read pickled.npz"),
         ("train train -o out.adl --estimator omp", "must be one of"),
         ("train train -o out.adl --set colour=1", "colour"),
+        ("train train -o out.adl --set grid__x=1", "ImageClassifier: "),
         ("predict digits.npz new", "not an adl model"),
         ("predict m.adl new", "not trained on images"),
         ("predict m.adl odd.npz", "5 features"),

@@ -11,6 +11,7 @@ from scipy.special import softmax
 from adl._base import Classifier, fitting
 from adl._core.threads import for_each
 from adl._image_input import ImageEstimator
+from adl._pixel_range import pixel_range
 from adl._progress import progress_bar
 from adl._validation import (
     Seed,
@@ -76,6 +77,8 @@ class ImageClassifier(ImageEstimator, Classifier):
     n_iter_ : int
     image_shape_ : tuple
         (height, width, channels).
+    black_, white_ : float
+        The range that ``adl predict`` scales image files to.
     """
 
     def __init__(
@@ -128,6 +131,7 @@ class ImageClassifier(ImageEstimator, Classifier):
         rows = sample_rows(labels, rng)
         thumbnails = Thumbnails.fitted(images, rows)
         self.pixel_unit_, self.thumbnail_mean_, self.thumbnail_spread_ = thumbnails
+        self.black_, self.white_ = pixel_range(images)
         source = self._training_features(images, thumbnails, rng)
         if np.bincount(labels).max() > 1:
             with progress_bar(0, "Choosing settings", self.verbose, "trial") as bar:

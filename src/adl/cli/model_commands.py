@@ -15,10 +15,11 @@ from sklearn.utils import get_tags
 
 import adl
 from adl._atomic import replacing
+from adl._pixel_range import pixel_range
 from adl.classify.sparse_code import CodeSVM
 from adl.cli.outputs import check_output, csv_bytes
-from adl.cli.pixel_range import check_range, record_range, to_model_range
 from adl.cli.samples import Samples, is_array_file, read_arrays, read_files
+from adl.cli.units import check_range, to_model_range
 from adl.datasets.folder import IMAGE_SUFFIXES, load_folder
 
 
@@ -42,9 +43,8 @@ def train(arguments: Namespace) -> None:
     model.fit(X if _takes_images(model) else X.reshape(len(X), -1), labels)
     if X.ndim > 2:  # tells predict how to read image files
         model.image_shape_ = np.atleast_3d(X[0]).shape
-        record_range(model, X, from_files=not is_array_file(data))
-    if "n_jobs" in model.get_params():
-        model.set_params(n_jobs=None, verbose=False)
+        model.black_, model.white_ = pixel_range(X) if is_array_file(data) else (0, 255)
+    _set_everywhere(model, n_jobs=None, verbose=False)
     adl.save(model, arguments.output)
     size = "x".join(map(str, X.shape[1:]))
     classes = f" in {len(model.classes_)} classes" if is_classifier(model) else ""
@@ -102,36 +102,45 @@ def encode(arguments: Namespace) -> None:
 
 
 def _build(arguments: Namespace) -> Any:
-    def is_estimator(name: str) -> bool:
-        kind = getattr(adl, name)
+    """A setting may name an estimator, as in coder=KSVD, and reach into it, as in coder__tol=0."""
+    usual = _running(arguments) | {"random_state": arguments.seed}
+
+    def is_estimator(name: object) -> bool:
+        kind = getattr(adl, str(name)) if name in adl.__all__ else None
         return isinstance(kind, type) and issubclass(kind, BaseEstimator)
 
-    name = arguments.estimator
-    if name not in adl.__all__ or not is_estimator(name):
-        raise ValueError(
-            f"--estimator must be one of {', '.join(filter(is_estimator, adl.__all__))}"
-        )
-    signature = inspect.signature(getattr(adl, name))
-    usual = _running(arguments) | {"random_state": arguments.seed}
-    parameters = {k: v for k, v in usual.items() if k in signature.parameters} | dict(arguments.set)
-    try:
-        signature.bind(**parameters)
-    except TypeError as error:
-        raise ValueError(f"{name}: {error}; it takes {', '.join(signature.parameters)}") from None
-    return getattr(adl, name)(**parameters)
+    def build(name: str, settings: dict[str, Any]) -> Any:
+        signature = inspect.signature(getattr(adl, name))
+        own = {k: v for k, v in usual.items() if k in signature.parameters}
+        own |= {k: build(v, {}) if is_estimator(v) else v for k, v in settings.items()}
+        nested = {k: own.pop(k) for k in settings if "__" in k}
+        try:
+            signature.bind(**own)
+            return getattr(adl, name)(**own).set_params(**nested)
+        except (TypeError, AttributeError) as error:
+            known = ", ".join(signature.parameters)
+            raise ValueError(f"{name}: {error}; it takes {known}") from None
+
+    if not is_estimator(arguments.estimator):
+        known = ", ".join(filter(is_estimator, adl.__all__))
+        raise ValueError(f"--estimator must be one of {known}")
+    return build(arguments.estimator, dict(arguments.set))
 
 
 def _load(arguments: Namespace) -> Any:
     if arguments.output is not None:
         _check_output(arguments.output, [arguments.model, *arguments.inputs])
     model = adl.load(arguments.model)
-    pending = [model]
-    while pending:
-        part = pending.pop()
-        if hasattr(part, "n_jobs"):
-            part.n_jobs = arguments.jobs
-        pending += [value for value in vars(part).values() if isinstance(value, BaseEstimator)]
+    _set_everywhere(model, n_jobs=arguments.jobs)
     return model
+
+
+def _set_everywhere(model: BaseEstimator, **options: Any) -> None:
+    """Set those that it has, on the model and on the estimators inside it."""
+    vars(model).update({name: value for name, value in options.items() if name in vars(model)})
+    for part in vars(model).values():
+        if isinstance(part, BaseEstimator):
+            _set_everywhere(part, **options)
 
 
 def _new_samples(model: Any, arguments: Namespace) -> Samples:

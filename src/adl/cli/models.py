@@ -72,7 +72,7 @@ def _setting(text: str) -> tuple[str, Any]:
 
     try:
         return name, ast.literal_eval(_CONSTANTS.get(value.lower(), value))
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError):
         return name, value
 
 
