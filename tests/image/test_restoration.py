@@ -21,7 +21,10 @@ def damage(kind):
     canvas = Image.new("1", GREY.shape)
     pen = ImageDraw.Draw(canvas)
     for y in range(0, 96, 24):
-        if kind == "text":
+        if kind == "corners":
+            pen.line([(0, y), (y + 10, 0)], 1, 5)
+            pen.line([(95, y), (y - 10, 95)], 1, 5)
+        elif kind == "text":
             pen.text((0, y), "Sparse land", 1, ImageFont.load_default(20))
         else:
             for ends in np.random.default_rng(y).uniform(0, 96, (3, 4)):
@@ -29,7 +32,7 @@ def damage(kind):
     return np.array(canvas)
 
 
-@pytest.mark.parametrize("kind", ["scattered", "text", "scratches"])
+@pytest.mark.parametrize("kind", ["scattered", "text", "scratches", "corners"])
 @pytest.mark.parametrize("clean", [GREY, COLOUR], ids=["grey", "colour"])
 def test_inpainting_beats_biharmonic_and_never_reads_missing_pixels(clean, kind):
     missing, damaged = damage(kind), clean.copy()
@@ -39,6 +42,36 @@ def test_inpainting_beats_biharmonic_and_never_reads_missing_pixels(clean, kind)
     assert_array_equal(result, inpaint(clean, 255 * missing.astype(np.uint8)))
     peer = inpaint_biharmonic(clean, missing > 0, channel_axis=-1 if clean.ndim == 3 else None)
     assert psnr(result, clean) > psnr(peer, clean) + 0.3
+
+
+@pytest.mark.parametrize("kind", ["holes", "nearly all"])
+def test_inpainting_beats_biharmonic_on_average_where_one_picture_is_luck(rng, kind):
+    gains, (y, x) = [], np.indices((64, 64))
+    for clean in extract_patches(data.astronaut()[:256, :256, 1].astype(float), 64, stride=64):
+        hole = np.hypot(y - rng.uniform(0, 64), x - rng.uniform(0, 64)) < 11
+        missing = hole if kind == "holes" else rng.random(clean.shape) < 0.95
+        ours, peer = inpaint(clean, missing), inpaint_biharmonic(clean, missing)
+        gains.append(psnr(ours, clean) - psnr(peer, clean))
+    assert min(np.mean(gains), np.median(gains)) > 0.3
+
+
+def test_more_rounds_fill_better():
+    missing = damage("scattered")
+    scores = [psnr(inpaint(GREY, missing, n_rounds=n), GREY) for n in (0, 1, 4, 30)]
+    assert scores[0] > psnr(inpaint_biharmonic(GREY, missing), GREY) - 0.1
+    assert max(scores[:2]) < scores[2] < scores[3]
+    with pytest.raises(ValueError, match="n_rounds"):
+        inpaint(GREY, missing, n_rounds=-1)
+
+
+def test_pixels_far_from_the_damage_are_checked_but_have_no_say():
+    image, missing = np.pad(GREY, 60), np.pad(damage("text"), 60)
+    expected = inpaint(image, missing)[missing]
+    image[0] = 1000
+    assert_array_equal(inpaint(image, missing)[missing], expected)
+    image[0, 0] = np.nan
+    with pytest.raises(ValueError, match="image contains NaN"):
+        inpaint(image, missing)
 
 
 def test_a_mask_for_each_channel(rng):
@@ -195,7 +228,8 @@ def standard(data_dir):
 
 
 @pytest.mark.parametrize(
-    ("name", "share", "least"), [("barbara", 0.5, 36.5), ("house", 0.8, 30.2), ("boat", 0.5, 33.9)]
+    ("name", "share", "least"),
+    [("barbara", 0.35, 40), ("barbara", 0.5, 36.5), ("house", 0.8, 30.2), ("boat", 0.5, 33.9)],
 )
 def test_inpainting_standard_images(standard, name, share, least):
     clean = standard(name)

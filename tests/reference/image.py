@@ -28,7 +28,7 @@ def average(patches, shape, stride):
     return sums / counts
 
 
-def nearest(plane, shape, corner, size, reach=32):
+def nearest(plane, shape, corner, size, reach):
     """The corner, then those of the nearest patches in its search window; ties in reading order."""
     windows = sliding_window_view(plane.astype(float), shape)
     ranges = [
@@ -50,9 +50,18 @@ def haar(size):
     )
 
 
+def unfolded(parts):
+    """Atoms as rows over a patch's pixels, from one part, or two over its folded halves."""
+    if parts.shape[1] == 1:
+        return parts[:, 0]
+    even, odd = parts[:, 0], parts[:, 1]
+    return np.block([[even, even[..., ::-1]], [odd[..., ::-1], -odd]]) / 2**0.5
+
+
 def shrink(plane, pilot, corners, labels, analysis, synthesis, window, level, favour_sparse):
     """The weighted sums of shrunken patches, and of their weights, over the whole plane."""
     totals, across = np.zeros((2, *plane.shape)), haar(corners.shape[1])
+    analysis, synthesis = unfolded(analysis.mT), unfolded(synthesis)
 
     def codes_of(source, group, label):
         patches = sliding_window_view(source, window.shape)[*group.T]
@@ -77,11 +86,12 @@ def shrink(plane, pilot, corners, labels, analysis, synthesis, window, level, fa
     return totals
 
 
-def biharmonic(plane, missing):
-    """The fill of least |Laplacian|^2, with mirrored borders."""
+def thin_plate(plane, missing, tension):
+    """The fill of least |Laplacian|^2 + tension |gradient|^2, with mirrored borders."""
     down, across = (np.diff(np.eye(n), axis=0) for n in plane.shape)
     laplacian = np.kron(down.T @ down, np.eye(plane.shape[1]))
     laplacian += np.kron(np.eye(plane.shape[0]), across.T @ across)
     filled = np.where(missing, 0.0, plane)
-    filled[missing] = np.linalg.lstsq(laplacian[:, missing.ravel()], -laplacian @ filled.ravel())[0]
+    equations = (laplacian @ laplacian + tension * laplacian)[missing.ravel()]
+    filled[missing] = np.linalg.solve(equations[:, missing.ravel()], -equations @ filled.ravel())
     return filled

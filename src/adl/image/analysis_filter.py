@@ -2,48 +2,45 @@
 
 import numpy as np
 
-from adl.image.groups import Transforms, filter_groups, find_groups, patches_touching
+from adl.image.groups import Search, Tiling
 from adl.image.settings import Settings
-from adl.image.transforms import complete, cosine_basis, learn_transforms
+from adl.image.transforms import complete, directional_transforms, learn_transforms
 
-_REFINING_SIZE = 8
-_REFINING_STRIDE = 4
-_LEARNING_LEVEL = 6  # over the level of shrinkage: learn from firm coefficients only
+_REFINING_SEARCH = Search(size=8, stride=7, reach=16)
+_ROUNDS_A_LESSON = 6
+_LEARNING_LEVEL = 10  # over the level of shrinkage: learn from firm coefficients only
+_LEAST_GROUPS = 700  # fewer teach too little to repay the time
+_GRID_STEPS = 0.7549, 0.5698  # of the stride, down and across: successive grids lie far apart
 
 
 class AnalysisFilter:
-    """Call ``adapt`` to a guide, then ``shrink`` any planes. With ``missing``, only near it."""
+    """``regroup``, perhaps ``learn``, then ``shrink`` any planes; with ``missing``, near it."""
 
     def __init__(
         self, shape: tuple[int, ...], settings: Settings, missing: np.ndarray | None = None
     ) -> None:
-        self.patch_shape = min(settings.side, shape[0]), min(settings.side, shape[1])
-        self.n_jobs = settings.n_jobs
+        height, width = min(settings.side, shape[0]), min(settings.side, shape[1])
         self.learns = settings.atoms is None
-        atoms = cosine_basis(self.patch_shape) if settings.atoms is None else settings.atoms
-        self.fixed = complete(atoms)
-        self.wanted = None if missing is None else patches_touching(missing, self.patch_shape)
-        self.n_adapted = 0
-
-    def adapt(
-        self,
-        guide: np.ndarray,
-        size: int,
-        stride: int,
-        teacher: np.ndarray | None,
-        threshold: float,
-    ) -> None:
-        """Group by ``guide``, on a new grid each time, and learn from ``teacher`` if given."""
-        shift = 2 * self.n_adapted, 3 * self.n_adapted
-        self.n_adapted += 1
-        self.groups = find_groups(
-            guide, self.patch_shape, size, stride, shift, self.wanted, self.n_jobs
-        )
-        if teacher is not None and self.learns:
-            self.transforms = learn_transforms(teacher, self.groups, threshold, self.n_jobs)
+        if settings.atoms is None:
+            if height * width % 2:  # folding pairs the pixels
+                height, width = (height - 1, width) if height > width else (height, width - 1)
+            start = directional_transforms((height, width))
         else:
-            labels = np.zeros(len(self.groups.corners), np.uint8)
-            self.transforms = [Transforms(*self.fixed, labels[tile]) for tile in self.groups.tiles]
+            start = complete(settings.atoms)
+        self.tiling = Tiling(shape, (height, width), missing, settings.n_jobs)
+        self.n_classes = len(start.analysis)
+        self.transforms = [start] * len(self.tiling.tiles)
+        self.n_grids = 0
+
+    def regroup(self, guide: np.ndarray, teacher: np.ndarray, search: Search) -> None:
+        """Match patches in ``guide`` and class them in ``teacher``, on a new grid each time."""
+        shift = [round(self.n_grids * step % 1 * search.stride) for step in _GRID_STEPS]
+        self.n_grids += 1
+        self.groups = self.tiling.find_groups(guide, search, shift, teacher, self.n_classes)
+
+    def learn(self, teacher: np.ndarray, threshold: float) -> None:
+        if self.learns and sum(len(each.labels) for each in self.groups) >= _LEAST_GROUPS:
+            self.transforms = learn_transforms(teacher, self.tiling, self.groups, threshold)
 
     def shrink(
         self,
@@ -53,13 +50,12 @@ class AnalysisFilter:
         pilot: np.ndarray | None = None,
         favour_sparse: bool = True,
     ) -> None:
-        filter_groups(
-            plane, self.groups, self.transforms, level, out,
-            pilot=pilot, favour_sparse=favour_sparse, n_jobs=self.n_jobs,
-        )  # fmt: skip
+        self.tiling.filter(plane, self.groups, self.transforms, level, out, pilot, favour_sparse)
 
-    def follow(self, guide: np.ndarray, filtered: np.ndarray, level: float) -> None:
-        self.adapt(guide, _REFINING_SIZE, _REFINING_STRIDE, filtered, _LEARNING_LEVEL * level)
+    def follow(self, guide: np.ndarray, level: float, number: int, n_rounds: int) -> None:
+        self.regroup(guide, guide, _REFINING_SEARCH)
+        if number % _ROUNDS_A_LESSON == 4 and n_rounds - number > 4:
+            self.learn(guide, _LEARNING_LEVEL * level)
 
     def smooth(self, plane: np.ndarray, level: float) -> None:
         self.shrink(plane, level, plane, favour_sparse=False)

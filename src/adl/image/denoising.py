@@ -10,6 +10,7 @@ from adl._core.threads import map_tasks
 from adl._progress import progress_bar
 from adl._validation import check_finite, check_number
 from adl.image.analysis_filter import AnalysisFilter
+from adl.image.groups import Search
 from adl.image.layout import as_real_array, channels_last, count_colours, resolve_channel_axis
 from adl.image.noise import noise_level
 from adl.image.planes import ColourSpace
@@ -20,17 +21,16 @@ _LEAST_NOISE, _MOST_NOISE = 1e-15, 1e3  # of the image's range; their squares su
 
 
 class _Pass(NamedTuple):
-    group_size: int
-    stride: int
+    search: Search
     level: float  # in sigmas
     noisy_share: float | None  # of the input to a threshold; None for a Wiener pass
 
 
 _PASSES = (
-    _Pass(16, 4, 2.3, 1.0),
-    _Pass(16, 4, 0.84, None),
-    _Pass(16, 4, 1.35, 0.5),
-    _Pass(32, 4, 0.84, None),
+    _Pass(Search(16, 4, 32), 2.3, 1.0),
+    _Pass(Search(16, 4, 32), 0.84, None),
+    _Pass(Search(16, 4, 32), 1.35, 0.5),
+    _Pass(Search(32, 4, 32), 0.84, None),
 )
 _GUIDE_NOISE = 0.35  # matching on the estimate alone would confirm its own errors
 _LEARNING_LEVEL = 2.0
@@ -44,10 +44,11 @@ def _analysis_passes(noisy: np.ndarray, sigmas: list[float], settings: Settings)
     estimate = noisy.copy()
     stage = AnalysisFilter(noisy.shape[1:], settings)
     with progress_bar(len(_PASSES) * (len(noisy) + 1), "Denoising", settings.verbose) as bar:
-        for number, (size, stride, level, share) in enumerate(_PASSES):
+        for number, (search, level, share) in enumerate(_PASSES):
             guide = estimate[0] + (share or _GUIDE_NOISE) * (noisy[0] - estimate[0])
-            teacher = estimate[0] if number else None
-            stage.adapt(guide, size, stride, teacher, _LEARNING_LEVEL * sigmas[0])
+            stage.regroup(guide, estimate[0], search)
+            if number == 1:  # from the first estimate; later ones teach no more
+                stage.learn(estimate[0], _LEARNING_LEVEL * sigmas[0])
             bar.update()
             for plane, out, sigma in zip(noisy, estimate, sigmas, strict=True):
                 if share is None:

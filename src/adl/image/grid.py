@@ -9,7 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 def grid_starts(length: int, patch: int, stride: int, shift: int = 0) -> np.ndarray:
     """Every ``stride``-th start from ``shift``, and those that reach the two borders."""
     last = max(length - patch, 0)
-    return np.unique(np.r_[0, shift % stride : last : stride, last]).astype(np.intp)
+    first = -(-shift % stride)
+    starts = np.arange(first, last + stride, stride)
+    starts[0], starts[-1] = 0, last
+    return starts if last else starts[:1]
 
 
 def spread(count: int, most: int) -> np.ndarray:
@@ -17,7 +20,8 @@ def spread(count: int, most: int) -> np.ndarray:
     if count <= most:
         return np.arange(count)
     golden = (math.sqrt(5) - 1) / 2
-    return np.unique((np.arange(most) * golden % 1 * count).astype(np.intp))
+    indices = np.sort((np.arange(most) * golden % 1 * count).astype(np.intp))
+    return indices[np.diff(indices, prepend=-1) > 0]
 
 
 def sample_patches(plane: np.ndarray, shape: tuple[int, int], most: int) -> np.ndarray:

@@ -1,10 +1,12 @@
 """Filling in missing pixels."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adl._core import kernels
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each
 from adl._validation import check_finite
@@ -16,9 +18,14 @@ from adl.image.layout import (
     resolve_channel_axis,
 )
 from adl.image.planes import ColourSpace
-from adl.image.refinement import refine
+from adl.image.refinement import Damage, refine
 from adl.image.settings import Settings, check_settings
 from adl.image.smooth_fill import fill_smoothly
+
+_MARGIN = 4  # patch sides of context around the damage
+_KSVD_MARGIN = 16  # it learns from that context
+_CELL = 8  # the side of the squares in which damage is measured
+_TENSION = 0.005  # keeps the first guess from overshooting in wide holes
 
 
 def _check_missing(missing: ArrayLike, shape: tuple[int, ...], axis: int | None) -> np.ndarray:
@@ -34,30 +41,43 @@ def _check_missing(missing: ArrayLike, shape: tuple[int, ...], axis: int | None)
     return missing[..., :1] if (missing == missing[..., :1]).all() else missing
 
 
-def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) -> np.ndarray:
+def _surroundings(missing: np.ndarray, margin: int) -> tuple[slice, ...]:
+    """The box around all missing pixels, with a margin."""
+    lines = (np.flatnonzero(missing.any(axis)) for axis in (1, 0))
+    return tuple(slice(max(each[0] - margin, 0), each[-1] + margin + 1) for each in lines)
+
+
+def _assess(missing: np.ndarray) -> Damage:
+    count = np.count_nonzero(missing)
     adjoining = sum(np.count_nonzero(m[1:] & m[:-1]) for m in (missing, missing.T))
-    difficulty = float(adjoining / (2 * np.count_nonzero(missing)))
-    # Wide gaps settle slowly.
-    sweeps = round(8 + 200 * difficulty**6)
-    for_each(lambda plane: fill_smoothly(plane, missing, sweeps), list(planes), settings.n_jobs)
-
-    def keep_known(target: np.ndarray, source: np.ndarray) -> np.ndarray:
-        target *= missing
-        target += source * known
-        return target
-
-    known = ~missing
-    return refine(planes, keep_known, difficulty, settings, "Inpainting", missing)
+    cells = missing
+    for axis, length in enumerate(missing.shape):
+        cells = np.logical_or.reduceat(cells, np.arange(0, length, _CELL), axis)
+    return Damage(float(count / missing.size / cells.mean()), float(adjoining / (2 * count)))
 
 
-def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Settings) -> None:
-    space = ColourSpace(pixels, missing)
+def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
+    damage = _assess(missing)
+    sweeps = round(6 + 70 * damage.depth**6)  # wide gaps settle slowly
+    for_each(lambda p: fill_smoothly(p, missing, _TENSION, sweeps), list(planes), settings.n_jobs)
+    advance = partial(kernels.missing_pixels.advance, missing.view(np.uint8))
+    refine(planes, advance, damage, settings, "Inpainting", missing)
+
+
+def _fill(pixels: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
+    """In place."""
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        check_finite(pixels[~np.isfinite(pixels) & ~missing[..., None]], "image")
+    if not missing.any():
+        return
+    margin = _MARGIN if settings.method == "adl" else _KSVD_MARGIN
+    area = _surroundings(missing, margin * settings.side)
+    space = ColourSpace(pixels[area], missing[area])
     planes = space.planes(settings.least_side)
-    if len(planes) and missing.any():
-        padded = np.ascontiguousarray(pad_to(missing, *planes.shape[1:]))
-        planes = _fill_planes(planes, padded, settings)
-    out[:] = pixels
-    space.write(planes, out)
+    if len(planes):
+        padded = np.ascontiguousarray(pad_to(missing[area], *planes.shape[1:]))
+        _fill_planes(planes, padded, settings)
+    space.write(planes, pixels[area])
 
 
 def inpaint(
@@ -66,6 +86,7 @@ def inpaint(
     *,
     method: str = "adl",
     dictionary: Any = None,
+    n_rounds: int | None = None,
     channel_axis: int | None = None,
     has_alpha: bool | None = None,
     n_jobs: int | None = None,
@@ -87,6 +108,9 @@ def inpaint(
     dictionary : fitted estimator or array-like of shape (n_atoms, side * side), optional
         Atoms for grey patches, used instead of learning. An array is an analysis dictionary under
         "adl" and a synthesis dictionary otherwise; an estimator is used as what it is.
+    n_rounds : int, optional
+        Rounds of filtering; time is in proportion. By default 3 to 37, more for denser damage.
+        With 0 the result is the first guess, a smooth fill.
     channel_axis : int, optional
         By default the last axis of three, if it has at most four entries.
     has_alpha : bool, optional
@@ -103,17 +127,17 @@ def inpaint(
         Of the image's shape and dtype, with every known pixel exactly as it was. Filled values stay
         within the range of the known ones.
     """
-    settings = check_settings(method, dictionary, n_jobs, verbose)
+    settings = check_settings(method, dictionary, n_jobs, verbose, n_rounds)
     image = as_real_array(image, "image")
     axis = resolve_channel_axis(image.shape, channel_axis)
     missing = _check_missing(missing, image.shape, axis)
-    result = np.empty(image.shape, image.dtype)
-    pixels, out = channels_last(image, axis), channels_last(result, axis)
+    result = image.copy()
+    pixels = channels_last(result, axis)
     n_channels = pixels.shape[2]
     together = count_colours(n_channels, has_alpha) if missing.shape[2] == 1 else 1
     parts = [slice(together), *(slice(i, i + 1) for i in range(together, n_channels))]
     with single_threaded_blas():
         for part in parts:
             unknown = np.broadcast_to(missing, pixels.shape)[..., part.start or 0]
-            _fill(pixels[..., part], unknown, out[..., part], settings)
+            _fill(pixels[..., part], unknown, settings)
     return result

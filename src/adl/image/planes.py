@@ -1,5 +1,6 @@
 """The form in which images are restored: uncorrelated float32 planes with values of order one."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,6 +10,7 @@ from adl.image.layout import pad_to, to_dtype
 
 _BAND_PIXELS = 2**16
 _WORKING_COPIES = 6
+_LARGEST = np.finfo(float).max
 _NEGLIGIBLE_VARIANCE = 1e-14  # of the first plane's: lost in float32
 
 
@@ -44,7 +46,7 @@ class ColourSpace:
 
         self.basis = np.ones((min(self.n_varying, 1), 1))
         if pixels.shape[2] > 1:
-            centred = ((known - self.offset) / self.scale for known in self._known_samples())
+            centred = map(self._centred, _bands(pixels))
             variances, axes = np.linalg.eigh(sum(block @ block.T for block in centred))
             self.basis = axes.T[variances > _NEGLIGIBLE_VARIANCE * variances[-1]][::-1]
 
@@ -59,6 +61,17 @@ class ColourSpace:
             elif not self.missing[rows].all():
                 yield self._samples(rows).compress(~self.missing[rows].ravel(), axis=1)
 
+    def _centred(self, rows: slice) -> np.ndarray:
+        """Of order one, and zero where missing."""
+        samples = self._samples(rows)
+        if self.missing is not None:
+            unknown = np.flatnonzero(self.missing[rows])
+            for channel, offset in zip(samples, self.offset, strict=True):
+                channel[unknown] = offset
+        samples -= self.offset
+        samples /= self.scale
+        return samples
+
     def planes(self, least_side: int = 1) -> np.ndarray:
         """Shape (n_planes, height, width), strongest first; zero where pixels are missing.
 
@@ -66,11 +79,7 @@ class ColourSpace:
         """
         planes = np.empty((len(self.basis), *self.pixels.shape[:2]), np.float32)
         for rows in _bands(self.pixels):
-            samples = self._samples(rows)
-            if self.missing is not None:
-                samples = np.where(self.missing[rows].ravel(), self.offset, samples)
-            mixed = self.basis @ ((samples - self.offset) / self.scale)
-            planes[:, rows] = mixed.reshape(planes[:, rows].shape)
+            planes[:, rows] = np.dot(self.basis, self._centred(rows)).reshape(planes[:, rows].shape)
         padded = pad_to(np.moveaxis(planes, 0, 2), least_side, least_side)
         return np.ascontiguousarray(np.moveaxis(padded, 2, 0))
 
@@ -84,11 +93,16 @@ class ColourSpace:
         With ``clip``, each channel stays within the range of its known pixels.
         """
         planes = planes[:, : out.shape[0], : out.shape[1]]
+        low, high = np.array(self.limits)[..., None] if clip else (-_LARGEST, _LARGEST)
         for rows in _bands(out):
+            band = planes[:, rows]
+            wanted: tuple = (...,)
+            if self.missing is not None:
+                wanted = np.divmod(np.flatnonzero(self.missing[rows]), out.shape[1])
+                band = band[:, *wanted]
+            flat = band.reshape(len(band), math.prod(band.shape[1:]))
             with np.errstate(over="ignore"):
-                samples = np.tensordot(planes[:, rows], self.basis, (0, 0)) * self.scale
-                samples = np.nan_to_num(samples + self.offset[:, 0], copy=False)
-            if clip:
-                np.clip(samples, *self.limits, out=samples)
-            wanted = True if self.missing is None else self.missing[rows, :, None]
-            np.copyto(out[rows], to_dtype(samples, out.dtype), where=wanted)
+                samples = np.dot(self.basis.T, flat) * self.scale + self.offset
+            np.clip(samples, low, high, out=samples)
+            for channel, values in enumerate(to_dtype(samples, out.dtype)):
+                out[rows, :, channel][wanted] = values.reshape(band.shape[1:])

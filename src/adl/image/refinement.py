@@ -1,65 +1,85 @@
 """Recovering planes from linear measurements: filter, restore what is known, lower the level."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from adl._progress import progress_bar
 from adl.image.analysis_filter import AnalysisFilter
-from adl.image.grid import sample_patches
+from adl.image.grid import spread
 from adl.image.settings import Settings
 from adl.image.synthesis_filter import SynthesisFilter
 
-# keep_known(target, source) gives target the measurements that source has, and returns it.
-KeepKnown = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# advance(previous, now, known, momentum, feedback) overwrites `previous` with `now`, moved away
+# from `previous` in what is not measured, and towards `known` in what is.
+Advance = Callable[[np.ndarray, np.ndarray, np.ndarray, float, float], None]
 
-_MOMENTUM = 0.6  # on what is unknown
-_FEEDBACK = 1.8  # times the filter's error on what is known
-_ROUNDS_A_MODEL = 2
-_LAST_LEVEL = 0.18
-_STEP_SAMPLES = 2**17
+_FEEDBACK = 1.8
+_STEEPEST_FALL = 1.45  # of the level in a round; a faster one blurs more than it mends
+_HEDGE = 0.15
+_FAINT_LEVEL = 0.4  # for the planes after the first, as a share of its level
+_ROUGHNESS_SAMPLES = 2**14
 
 
-def _levels(plane: np.ndarray, difficulty: float) -> list[float]:
-    """Thresholds, in units of the root mean square step between neighbours."""
-    pairs = sample_patches(plane, (min(2, len(plane)), min(2, plane.shape[1])), _STEP_SAMPLES)
-    steps = np.abs(pairs[:, 1:3] - pairs[:, :1]).astype(float)
-    steps = steps.clip(max=10 * np.quantile(steps, 0.98) or None)  # tames hot pixels
-    detail = max(np.mean(steps**2) ** 0.5, 1e-12)
-    n_rounds = _ROUNDS_A_MODEL * round((10 + 30 * difficulty**2) / _ROUNDS_A_MODEL)
-    return (detail * np.geomspace(2 + 10 * difficulty**3, _LAST_LEVEL, n_rounds)).tolist()
+class Damage(NamedTuple):
+    """How hard a recovery is. Both run from 0 to 1."""
+
+    density: float  # the share that is unknown, where anything is
+    depth: float  # the share of an unknown's neighbours that are unknown
+
+
+def _roughness(plane: np.ndarray) -> float:
+    """The root mean square second difference."""
+    rows = spread(len(plane), max(_ROUGHNESS_SAMPLES // plane.shape[1], 16))
+    above, here, below = (plane.take(rows + step, axis=0, mode="clip") for step in (-1, 0, 1))
+    bends = np.abs(np.append(above + below - 2 * here, np.diff(here, 2)), dtype=float)
+    rank = len(bends) * 49 // 50
+    np.minimum(bends, 10 * np.partition(bends, rank)[rank] or np.inf, out=bends)  # tames hot pixels
+    return max((bends @ bends / len(bends)) ** 0.5, 1e-12)
 
 
 def refine(
     start: np.ndarray,
-    keep_known: KeepKnown,
-    difficulty: float,
+    advance: Advance,
+    damage: Damage,
     settings: Settings,
     label: str,
     missing: np.ndarray | None = None,
-) -> np.ndarray:
-    """Improve planes that agree with the measurements; so does the result.
+) -> None:
+    """Improve planes that agree with the measurements, in place; they still agree afterwards.
 
-    With more ``difficulty``, from 0 to 1, thresholds start higher and fall more slowly.
+    Denser damage takes more rounds, and deeper damage higher levels and more momentum.
     """
+    density, depth = damage
+    n_rounds = round(3 + 34 * density) if settings.n_rounds is None else settings.n_rounds
+    if not n_rounds:
+        return
     smoother = (
         AnalysisFilter(start.shape[1:], settings, missing)
         if settings.method == "adl"
         else SynthesisFilter(settings)
     )
-    levels = _levels(start[0], difficulty)
-    current, previous = start.copy(), start.copy()
-    with progress_bar(len(levels), label, settings.verbose) as bar:
-        for number, level in enumerate(levels):
-            if number % _ROUNDS_A_MODEL == 0:
-                smoother.follow(keep_known(current[0].copy(), start[0]), current[0], level)
-            for known, now, trial in zip(start, current, previous, strict=True):
-                trial -= now
-                trial *= -_MOMENTUM
-                trial += now
-                smoother.smooth(keep_known(trial, now + _FEEDBACK * (known - now)), level)
-            current, previous = previous, current
+    roughness = [_roughness(plane) for plane in start]
+    first, last, momentum = 0.8 + 11 * depth**2, 0.14 + 0.5 * depth**4, 0.55 + 0.15 * depth**2
+    first = min(first, last * _STEEPEST_FALL ** min(n_rounds, 100))
+    current, spare = list(start.copy()), list(start.copy())
+    with progress_bar(n_rounds, label, settings.verbose) as bar:
+        for number in range(n_rounds):
+            scale = roughness[0] * (last / first) ** (number / max(n_rounds - 1, 1))
+            for index, trial in enumerate(spare):
+                if index and roughness[index] < scale and number < n_rounds - 2:
+                    continue  # a faint plane joins once the level has come down to it
+                advance(trial, current[index], start[index], momentum, _FEEDBACK)
+                if index == 0:
+                    smoother.follow(trial, first * scale, number, n_rounds)
+                smoother.smooth(trial, first * scale * (_FAINT_LEVEL if index else 1))
+                current[index], spare[index] = trial, current[index]
             bar.update()
-    for known, now in zip(start, current, strict=True):
-        keep_known(now, known)
-    return current
+    # Deep in a gap, the first guess errs in other ways than the filter, so some of it is kept.
+    hedge = 0 if missing is None else _HEDGE * depth**4
+    for known, now, result in zip(start, current, spare, strict=True):
+        advance(result, now, known, 0, 1)
+        result *= 1 - hedge
+        known *= hedge
+        known += result

@@ -24,7 +24,7 @@ from adl.coding.decode import decode
 from adl.coding.omp import omp
 from adl.image.layout import as_real_array, channels_last, pad_to, resolve_channel_axis, to_dtype
 from adl.image.planes import ColourSpace
-from adl.image.refinement import refine
+from adl.image.refinement import Damage, refine
 from adl.image.settings import METHODS, Settings, check_settings
 from adl.image.transforms import cosine_basis
 
@@ -153,17 +153,22 @@ def _refine_blocks(pixels: np.ndarray, matrix: np.ndarray, side: int, settings: 
     height, width = pixels.shape[:2]
     bands = row_chunks(height // side, 2 * width // side * rows.size, least_rows=1)
 
-    def keep_known(target: np.ndarray, source: np.ndarray) -> np.ndarray:
+    def advance(
+        previous: np.ndarray, now: np.ndarray, known: np.ndarray, momentum: float, feedback: float
+    ) -> None:
         def correct(band: slice) -> None:
             area = slice(band.start * side, band.stop * side), slice(width)
-            errors = _to_blocks(source[area] - target[area], side)
-            target[area] += _from_blocks(errors @ rows.T @ rows, side, width)
+            errors = _to_blocks(feedback * (known[area] - now[area]) - previous[area], side)
+            previous[area] += _from_blocks(errors @ rows.T @ rows, side, width)
 
+        previous -= now
+        previous *= -momentum
         for_each(correct, bands, settings.n_jobs)
-        return target
+        previous += now
 
     planes = space.planes(settings.least_side)
-    planes = refine(planes, keep_known, 1 - len(rows) / side**2, settings, "Recovering")
+    unknown = 1 - len(rows) / side**2
+    refine(planes, advance, Damage(unknown, unknown), settings, "Recovering")
     space.write(planes, pixels, clip=False)
 
 
@@ -172,6 +177,7 @@ def recover(
     *,
     method: str = "adl",
     dictionary: Any = None,
+    n_rounds: int | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> np.ndarray:
@@ -184,7 +190,7 @@ def recover(
     method : {"adl", "ksvd", "bayesian-ksvd", "bp", "omp"}
         The first three seek an image that has these measurements and sparse overlapping patches,
         learning the dictionary as they go. "bp" and "omp" code each block alone, over the DCT.
-    dictionary, n_jobs, verbose
+    dictionary, n_rounds, n_jobs, verbose
         As for :func:`inpaint`. For "bp" and "omp" the atoms must be the size of a block.
 
     Returns
@@ -192,7 +198,7 @@ def recover(
     ndarray
         Of the sensed image's shape and dtype.
     """
-    settings = check_settings(method, dictionary, n_jobs, verbose, METHODS + _PURSUITS)
+    settings = check_settings(method, dictionary, n_jobs, verbose, n_rounds, METHODS + _PURSUITS)
     if not isinstance(measurements, Measurements):
         raise ValueError(f"measurements must be Measurements, not {type(measurements).__name__}.")
     values = as_real_array(measurements.values, "measurements.values")

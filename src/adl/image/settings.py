@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adl._core.thread_budget import check_n_jobs
-from adl._validation import as_matrix, check_option
+from adl._validation import as_matrix, check_integer, check_option
 
 METHODS = ("adl", "ksvd", "bayesian-ksvd")
 PATCH_SIDE = 8
@@ -18,6 +18,7 @@ class Settings(NamedTuple):
     atoms: np.ndarray | None
     n_jobs: int | None
     verbose: bool
+    n_rounds: int | None
 
     @property
     def side(self) -> int:
@@ -34,12 +35,14 @@ def check_settings(
     dictionary: Any,
     n_jobs: int | None,
     verbose: bool,
+    n_rounds: int | None = None,
     methods: tuple[str, ...] = METHODS,
 ) -> Settings:
     check_option(method, "method", methods)
     check_n_jobs(n_jobs)
+    n_rounds = None if n_rounds is None else check_integer(n_rounds, "n_rounds", 0)
     if dictionary is None:
-        return Settings(method, None, n_jobs, verbose)
+        return Settings(method, None, n_jobs, verbose, n_rounds)
     if hasattr(dictionary, "fit"):
         from sklearn.utils.validation import check_is_fitted
 
@@ -64,4 +67,4 @@ def check_settings(
         )
     if not np.ptp(atoms, axis=1).any():
         raise ValueError("dictionary has only constant atoms.")
-    return Settings(method, atoms, n_jobs, verbose)
+    return Settings(method, atoms, n_jobs, verbose, n_rounds)

@@ -1,40 +1,22 @@
-"""A first guess at missing pixels: nearly biharmonic, solved from coarse to fine."""
+"""A first guess at missing pixels: a thin plate under tension, solved from coarse to fine."""
 
 import numpy as np
-import scipy.ndimage
 
 from adl._core import kernels
 from adl._core.threads import for_each
 
 _MOST_SWEEPS = 400  # coarser grids are cheaper, and get more sweeps up to this
+_UPDATES_AT_ONCE = 2**24  # between chances for Ctrl-C
 
 
-def _halve(plane: np.ndarray) -> np.ndarray:
-    """Sums of 2x2 blocks."""
-    sums = plane[::2, ::2].astype(np.float32)
-    for part in (plane[1::2, ::2], plane[::2, 1::2], plane[1::2, 1::2]):
-        sums[: part.shape[0], : part.shape[1]] += part
-    return sums
-
-
-def _double_rows(plane: np.ndarray) -> np.ndarray:
-    edged = np.pad(plane / 4, [(1, 1), (0, 0)], mode="edge")
-    doubled = np.repeat(3 * edged[1:-1], 2, axis=0)
-    doubled[::2] += edged[:-2]
-    doubled[1::2] += edged[2:]
-    return doubled
-
-
-def fill_smoothly(plane: np.ndarray, missing: np.ndarray, sweeps: int) -> None:
-    """Fill in place. The plane must be zero where it is missing."""
-    if not missing.any():
+def fill_smoothly(plane: np.ndarray, missing: np.ndarray, tension: float, sweeps: int) -> None:
+    """Lower |Laplacian|^2 + tension |gradient|^2 in place. The plane must be zero where missing."""
+    steps, places = kernels.missing_pixels, np.flatnonzero(missing)
+    if not len(places):
         return
-    counts = _halve(~missing)
-    coarse = _halve(plane) / np.maximum(counts, 1)
-    fill_smoothly(coarse, counts == 0, min(2 * sweeps, _MOST_SWEEPS))
-    guess = _double_rows(_double_rows(coarse.T).T)
-    np.copyto(plane, guess[: plane.shape[0], : plane.shape[1]], where=missing)
-    laplacian = scipy.ndimage.laplace(plane)
-    relax, flags = kernels.smooth_fill.relax, missing.view(np.uint8)
-    # Through the driver, so that Ctrl-C reaches a worker between sweeps.
-    for_each(lambda _: relax(plane, flags, laplacian), range(sweeps), n_jobs=1)
+    coarse, empty = steps.halve(plane, missing.view(np.uint8))
+    fill_smoothly(coarse, empty.view(bool), 4 * tension, min(2 * sweeps, _MOST_SWEEPS))
+    laplacian = steps.interpolate(plane, places, coarse)
+    run = max(1, _UPDATES_AT_ONCE // len(places))
+    runs = [min(run, sweeps - done) for done in range(0, sweeps, run)]
+    for_each(lambda count: steps.relax(plane, places, laplacian, tension, count), runs, n_jobs=1)

@@ -81,9 +81,10 @@ class SynthesisFilter:
         for_each(approximate, tasks, self.n_jobs, average.add)
         plane[:] = average.finish()[..., 0]
 
-    def follow(self, guide: np.ndarray, filtered: np.ndarray, level: float) -> None:
+    def follow(self, guide: np.ndarray, level: float, number: int, n_rounds: int) -> None:
         # The worst coded patches, which replacement would adopt, hold the estimate's own errors.
-        self.learn(guide, level, _REFINING_SAMPLES, 1, replace_atoms=False)
+        if number % 2 == 0:
+            self.learn(guide, level, _REFINING_SAMPLES, 1, replace_atoms=False)
 
     def smooth(self, plane: np.ndarray, level: float) -> None:
         self.code(plane, level, _REFINING_STRIDE)

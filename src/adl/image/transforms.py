@@ -1,18 +1,28 @@
-"""Analysis dictionaries for groups of patches: learned from the image, or given."""
+"""Analysis dictionaries for groups of patches: learned from the image, or given.
+
+A patch turned by half a circle is as likely as the patch itself. So learned atoms are even or odd
+under that turn, and come in two halves that act on the two halves of a folded patch.
+"""
+
+from functools import cache
 
 import numpy as np
 import scipy.fft
 import scipy.linalg
 
 from adl._core import kernels
-from adl._core.threads import for_each
+from adl._core.threads import map_tasks
 from adl._linalg import unit_rows
 from adl.image.grid import spread
-from adl.image.groups import Groups, Transforms
+from adl.image.groups import Groups, Tiling, Transforms
 
-_N_CLASSES = 8
-_REGION_GROUPS = 4096
-_MOST_SAMPLES = 2048  # a class
+_N_CLASSES = 16
+_CORRELATION_LENGTH = 3  # pixels, across a class's direction
+_ELONGATION = 3  # times as far along it
+_PRIOR_SAMPLES = 32  # what the expected moments count for, at the samples' mean energy
+_PRIOR_THRESHOLDS = 10  # and at the threshold's
+_REGION_GROUPS = 2048
+_MOST_SAMPLES = 1024  # a class
 _WEAKEST_DIRECTION = 1e-3  # of a given dictionary, relative to its strongest
 
 
@@ -21,7 +31,11 @@ def cosine_basis(patch_shape: tuple[int, int]) -> np.ndarray:
     return np.kron(*(scipy.fft.dct(np.eye(side), axis=0, norm="ortho") for side in patch_shape))
 
 
-def complete(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _as_transforms(atoms: np.ndarray, inverse: np.ndarray) -> Transforms:
+    return Transforms(*(np.ascontiguousarray(a, np.float32) for a in (atoms.mT, inverse)))
+
+
+def complete(atoms: np.ndarray) -> Transforms:
     """The atoms without their means and completed to span all patches, and their inverse.
 
     They are moved to the nearest tight frame: an ill-conditioned inverse would amplify what
@@ -37,51 +51,85 @@ def complete(atoms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     tight = scipy.linalg.polar(np.vstack([spanned, rest]))[0]
     lengths = np.linalg.norm(tight, axis=1, keepdims=True)
     analysis, synthesis = tight / lengths, tight * lengths
-    return np.array([analysis], np.float32), np.array([synthesis], np.float32)
+    return _as_transforms(analysis[None, None], synthesis[None, None])
 
 
-def _learn_rotation(samples: np.ndarray, threshold: float) -> np.ndarray:
+@cache
+def _expected_moments(patch_shape: tuple[int, int]) -> np.ndarray:
+    """Each class's covariance in the two halves of a folded patch, if nothing else is known."""
+    places = np.indices(patch_shape).reshape(2, -1)
+    down, across = places[:, :, None] - places[:, None]
+    angles = np.pi * (1 / 4 + np.arange(_N_CLASSES) / _N_CLASSES)[:, None, None]
+    offsets = (across + 1j * down) * np.exp(-1j * angles)
+    distances = np.hypot(offsets.real, offsets.imag / _ELONGATION)
+    covariance = np.exp(-distances / _CORRELATION_LENGTH)
+    half = len(down) // 2
+    direct, opposite = covariance[:, :half, :half], covariance[:, :half, : half - 1 : -1]
+    moments = np.stack([direct + opposite, (direct - opposite)[:, ::-1, ::-1]], axis=1)
+    for axis in (1, 2):  # patches lose their means, which lie in the first half
+        moments[:, 0] -= moments[:, 0].mean(axis, keepdims=True)
+    return moments / _energy(moments)
+
+
+def _energy(moments: np.ndarray) -> np.ndarray:
+    return np.einsum("cpii->c", moments)[:, None, None, None]
+
+
+def _principal_axes(moments: np.ndarray) -> np.ndarray:
+    """The eigenvectors of centred moments as rows, the constant one first."""
+    moments = moments / _energy(moments)
+    moments[:, 0] -= 1
+    return np.linalg.eigh(moments)[1].mT
+
+
+@cache
+def directional_transforms(patch_shape: tuple[int, int]) -> Transforms:
+    """Dictionaries to start from, for patches of an even number of pixels."""
+    W = _principal_axes(_expected_moments(patch_shape))
+    return _as_transforms(W, W)
+
+
+def _learn(samples: list[np.ndarray], expected: np.ndarray, threshold: float) -> Transforms:
     """One alternation on |Y W' - X|^2 + threshold^2 |X|_0, W orthogonal, from the principal axes.
 
-    The ridge keeps the coordinate axes wherever the samples have no say.
+    ``samples`` has each class's Y, of shape (2 halves, rows, pixels).
     """
-    ridge = np.diag(threshold**2 / np.arange(1, samples.shape[1] + 1))
-    W = np.linalg.eigh(samples.T @ samples + ridge)[1].T
-    codes = samples @ W.T.astype(np.float32)
-    codes *= np.abs(codes) > threshold
-    left, _, right = np.linalg.svd(codes.T @ samples + threshold**2 * W)
-    return left @ right
+    moments = np.array([Y.mT @ Y for Y in samples], float)
+    counts = np.array([max(Y.shape[1], 1) for Y in samples]).reshape(-1, 1, 1, 1)
+    weights = _PRIOR_SAMPLES * _energy(moments) / counts + _PRIOR_THRESHOLDS * threshold**2
+    W = _principal_axes(moments + weights * expected)
+    products = np.empty_like(W)  # X'Y W'
+    for Y, atoms, product in zip(samples, W.astype(np.float32), products, strict=True):
+        responses = Y @ atoms.mT
+        product[:] = (responses * (abs(responses) > threshold)).mT @ responses
+    # The best rotation is the polar factor of the products. They are nearly diagonal, so Newton's
+    # step finds it, and Cayley's transform keeps it orthogonal.
+    products[:, 0, 0] = products[:, 0, :, 0] = 0  # the constant atom stays
+    sizes = products.diagonal(axis1=2, axis2=3) + threshold**2
+    turn = (products - products.mT) / (2 * (sizes[..., None] + sizes[..., None, :]))
+    W = np.linalg.solve(np.eye(W.shape[-1]) - turn, W + turn @ W)
+    return _as_transforms(W, W)
 
 
 def learn_transforms(
-    plane: np.ndarray, groups: Groups, threshold: float, n_jobs: int | None
+    plane: np.ndarray, tiling: Tiling, groups: list[Groups], threshold: float
 ) -> list[Transforms]:
-    """Class the groups by direction, and learn a dictionary for each class in each region."""
-    corners, patch_shape, tiles = groups
-    cosines = cosine_basis(patch_shape).astype(np.float32)
-    labels = np.empty(len(corners), np.uint8)
+    """For each tile, the dictionaries learned from the region that it lies in."""
+    counts = np.array([len(each.labels) for each in groups])
+    n_regions = max(1, round(counts.sum() / _REGION_GROUPS))
+    middles = (counts.cumsum() - counts / 2) * n_regions // (counts.sum() + 1)
+    regions, region_of = np.unique(middles, return_inverse=True)
 
-    def classify(tile: slice) -> None:
-        kernels.group_filter.classify(plane, corners[tile], *patch_shape, _N_CLASSES, labels[tile])
+    def learn(region: int) -> Transforms:
+        tiles = [groups[tile] for tile in np.flatnonzero(region_of == region)]
+        corners, labels = map(np.concatenate, zip(*tiles, strict=True))
+        samples = []
+        for label in range(_N_CLASSES):
+            members = np.flatnonzero(labels == label)
+            members = members[spread(len(members), _MOST_SAMPLES // corners.shape[1])]
+            rows = kernels.group_filter.read(plane, corners[members], *tiling.patch_shape)
+            samples.append(rows.reshape(len(rows), 2, rows.shape[1] // 2).swapaxes(0, 1))
+        return _learn(samples, _expected_moments(tiling.patch_shape), threshold)
 
-    n_regions = max(1, round(len(corners) / _REGION_GROUPS))
-    region_of = [tile.start * n_regions // len(corners) for tile in tiles]
-    firsts = np.searchsorted(region_of, range(n_regions))
-    bounds = [*(tiles[first].start for first in firsts), len(corners)]
-    analysis = np.empty((n_regions, _N_CLASSES, *cosines.shape), np.float32)
-
-    def learn(task: tuple[int, ...]) -> None:
-        region, label = task
-        start, stop = bounds[region : region + 2]
-        members = start + np.flatnonzero(labels[start:stop] == label)
-        members = members[spread(len(members), _MOST_SAMPLES // corners.shape[1])]
-        samples = kernels.group_filter.read(plane, corners[members], *patch_shape)
-        rotation = _learn_rotation(samples @ cosines[1:].T, threshold)
-        analysis[task] = np.vstack([cosines[0], rotation @ cosines[1:]])
-
-    for_each(classify, tiles, n_jobs)
-    for_each(learn, list(np.ndindex(n_regions, _N_CLASSES)), n_jobs)
-    return [
-        Transforms(analysis[region], analysis[region], labels[tile])
-        for region, tile in zip(region_of, tiles, strict=True)
-    ]
+    learned = map_tasks(learn, range(len(regions)), tiling.n_jobs)
+    return [learned[region] for region in region_of]
