@@ -98,6 +98,10 @@ def start_up():
             "import argparse, logging, pathlib, typing; argparse.ArgumentParser().print_help()",
         ),
         ("from adl import ADL", "import sklearn.base, scipy.linalg, threadpoolctl, tqdm"),
+        (
+            "import adl.cli, adl.image, adl._image_files",
+            "import imagecodecs, joblib, PIL.Image, scipy.ndimage, scipy.spatial, tifffile, tqdm",
+        ),
     ]:
         print(f"{ours}: {seconds(ours) / seconds(needed):.2f}x the time of `{needed}`")
 

@@ -1,5 +1,7 @@
 """Every coder and estimator, over shapes, layouts, units and awkward values."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -9,9 +11,11 @@ from sklearn.svm import SVC
 
 import adl
 from adl._validation import as_matrix
+from adl.classify import svm_solver
 from tests.contract import dense, listed
 from tests.contract.hard_data import dtypes, hard_rows, kinds, seeds, units, views
 from tests.contract.test_estimators import MODELS, build, output
+from tests.reference.analysis import top_k
 
 pytestmark = [
     pytest.mark.native,
@@ -53,6 +57,15 @@ def test_estimators(case, seed, n_samples, n_features, n_classes, kind, dtype, u
     assert_array_equal(output(build(case, unit).fit(view(X), y), view(X)), result)
 
 
+@settings(max_examples=settings().max_examples // 10)
+@given(seeds, st.integers(1, 9), st.integers(1030, 1100), st.integers(1300, 1400), dtypes, units)
+def test_few_samples_against_many_atoms(seed, n_samples, n_features, n_atoms, dtype, unit):
+    rng = np.random.default_rng(seed)
+    X, W = (rng.integers(-1, 2, (n, n_features)).astype(dtype) for n in (n_samples, n_atoms))
+    codes = adl.analysis_encode(X * dtype(unit), W, n_nonzero_coefs=40)
+    assert_array_equal(codes.toarray(), top_k(X @ W.T, 40) * unit)
+
+
 @given(seeds, st.integers(1, 300), sizes, sizes, dtypes, units)
 def test_k_means_takes_a_nearest_centre(seed, n_samples, n_features, n_atoms, dtype, unit):
     rng = np.random.default_rng(seed)
@@ -63,16 +76,19 @@ def test_k_means_takes_a_nearest_centre(seed, n_samples, n_features, n_atoms, dt
     assert_array_equal(distances[model.transform(X * dtype(unit)) == 1], distances.min(axis=1))
 
 
-@settings(max_examples=settings().max_examples // 2)
-@given(seeds, st.integers(2, 90), sizes, kinds, dtypes, units, st.sampled_from(["rbf", "linear"]))
-def test_svm_finds_the_optimum(seed, n_samples, n_features, kind, dtype, unit, kernel):
-    """The hinge loss at the optimum is nearly unique, though the solution may not be."""
+@pytest.mark.parametrize("kernel", ["rbf", "linear"])
+@pytest.mark.parametrize("working_set", [16, 1024])
+@settings(max_examples=settings().max_examples // 4)
+@given(seeds, st.integers(2, 90), sizes, kinds, dtypes, units)
+def test_svm_finds_the_optimum(kernel, working_set, seed, n_samples, n_features, kind, dtype, unit):
+    """Up to the intercept, which is not always unique."""
     rng, y = np.random.default_rng(seed), np.arange(n_samples) % 2
     X = hard_rows(rng, kind, (n_samples, n_features), dtype)
     C, gamma = 1 / unit**2 if kernel == "linear" else 1.0, 1 / n_features
     ours = adl.SparseCodeClassifier("passthrough", kernel=kernel, C=C, gamma=gamma / unit**2)
     theirs = SVC(kernel=kernel, gamma=gamma, tol=1e-6).fit(X, y).decision_function(X)
-    scores = ours.fit(X * dtype(unit), y).decision_function(X * dtype(unit))
+    with mock.patch.multiple(svm_solver, _SMALL_CLASS=working_set, _WORKING_SET=working_set):
+        scores = ours.fit(X * dtype(unit), y).decision_function(X * dtype(unit))
     assert_allclose(scores - scores.mean(), theirs - theirs.mean(), atol=0.05)
 
 

@@ -68,6 +68,7 @@ def test_thread_count_does_not_matter(restore):
     assert_array_equal(restore(image, n_jobs=1), restore(image, n_jobs=3))
 
 
+@pytest.mark.native
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
 @settings(max_examples=settings().max_examples // 5)
