@@ -191,6 +191,14 @@ def test_asking_for_data_frames_changes_no_value(case):
     assert_array_equal(result, fit_output(case, X, y))
 
 
+def test_lazy_result_outlives_a_refit():
+    X, y = labelled(MODELS[0])
+    model = build(MODELS[0]).fit(X, y)
+    expected, lazy = model.transform(X), model.transform(dask.array.from_array(X))
+    model.fit(X**2, y)
+    assert_allclose(lazy.compute(), expected)
+
+
 def test_lazy_on_dask_arrays(case):
     def refuse(*args, **options):
         raise AssertionError("computed too early")
