@@ -9,12 +9,12 @@ def coefficients(E, atom, observed, threshold):
     return np.where(abs(projections) > threshold, projections / lengths.clip(1e-300), 0)
 
 
-def sweep(X, atoms, codes, exact=False, mask=None, thresholds=None, inertia=None):
+def sweep(X, atoms, codes, exact=False, mask=None, thresholds=None, inertia=None, support=None):
     """Return the atoms and codes after each atom in turn is refitted to its users."""
     atoms, codes = atoms.copy(), codes.copy()
     mask = np.ones(X.shape, bool) if mask is None else mask
     for k, old in enumerate(atoms.copy()):
-        users = np.flatnonzero(codes[:, k])
+        users = np.flatnonzero((codes if support is None else support)[:, k])
         threshold = 0 if thresholds is None else thresholds[k]
         held = 0 if inertia is None else inertia[k] ** 2
         codes[:, k] = 0
@@ -24,7 +24,7 @@ def sweep(X, atoms, codes, exact=False, mask=None, thresholds=None, inertia=None
             weights = g**2 @ mask[users] + held
             atom = np.where(weights > 0, (g @ E + held * old) / weights.clip(1e-300), old)
             if exact:
-                atom = np.linalg.svd(E)[2][0]
+                atom = np.linalg.svd(E, full_matrices=False)[2][0]
                 atom *= np.sign(atom @ old)
             atoms[k] = atom / np.linalg.norm(atom)
         codes[users, k] = coefficients(E, atoms[k], mask[users], threshold)

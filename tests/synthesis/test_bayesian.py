@@ -17,7 +17,9 @@ def test_one_pass_agrees_with_twin(rng, masked):
     mask = rng.random(X.shape) < 0.8 if masked else None
     model = adl.BayesianKSVD(n_nonzero_coefs=3, init=start, max_iter=1).fit(X, mask=mask)
     codes = adl.omp(X, start, n_nonzero_coefs=3, mask=mask).toarray()
-    atoms, kept = sweep(X, start, codes, mask=mask, thresholds=model.thresholds_)
+    atoms, kept = start, codes
+    for _ in range(2):
+        atoms, kept = sweep(X, atoms, kept, mask=mask, thresholds=model.thresholds_, support=codes)
     assert_allclose(model.components_, atoms, atol=1e-9)
     assert 0 < np.count_nonzero(kept) < np.count_nonzero(codes)
 
@@ -49,4 +51,4 @@ def test_needs_half_the_passes_of_ksvd_on_a_hard_problem():
         models = adl.BayesianKSVD(max_iter=25, **options), adl.KSVD(max_iter=50, **options)
         recovered.append([atom_recovery(D, model.fit(X).components_) for model in models])
     bayesian, plain = np.mean(recovered, axis=0)
-    assert bayesian >= max(0.9, plain - 0.02)
+    assert bayesian >= max(0.98, plain)

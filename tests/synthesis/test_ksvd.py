@@ -30,6 +30,19 @@ def test_one_pass_agrees_with_twin(rng, kind, dtype, atol):
     assert_allclose(model.objective_, [np.sum(residuals**2)], rtol=atol)
 
 
+@pytest.mark.parametrize("kind", ["approximate", "exact", "masked"])
+def test_an_update_shared_among_threads_is_the_same_update(rng, kind):
+    X, start = planted(rng, 5000, 60, 7, 5, snr_db=20)[0], unit_atoms(rng, 7, 60)
+    X[:, -1], start[3] = 0, np.eye(60)[-1]  # an atom without users
+    mask = rng.random(X.shape) < 0.7 if kind == "masked" else None
+    codes = adl.omp(X, start, n_nonzero_coefs=5, mask=mask).toarray()
+    update = "exact" if kind == "exact" else "approximate"
+    model = adl.KSVD(n_nonzero_coefs=5, update=update, init=start, max_iter=1, replace_atoms=False)
+    results = [model.set_params(n_jobs=n).fit(X, mask=mask).components_ for n in (1, 2, 3, 8)]
+    assert_allclose(results[0], sweep(X, start, codes, kind == "exact", mask)[0], atol=1e-7)
+    assert all(np.array_equal(result, results[0]) for result in results)
+
+
 def test_without_its_additions_it_is_the_papers_algorithm(rng):
     X, atoms = planted(rng, 200, 12, 20, 2, snr_db=20)[0], unit_atoms(rng, 20, 12)
     model = adl.KSVD(n_nonzero_coefs=2, momentum=0, replace_atoms=False, init=atoms, max_iter=6)

@@ -19,6 +19,7 @@ cdef cppclass Users[T]:  # the samples that use one atom
     T* coefs
     Py_ssize_t count, n_features
     T threshold
+    T unit  # keeps the sums near one at any scale
 
 
 cdef inline Py_ssize_t atom_update_work_size(Py_ssize_t n_features) noexcept nogil:
@@ -41,10 +42,18 @@ cdef inline real tested(real projection, real squared_length, real threshold) no
     return 0
 
 
-cdef inline bint improve(
-    Users[real]* users, const real* old, real* atom, double inertia, real* work
+cdef inline void begin(
+    Users[real]* users, const int* rows, real* coefs, Py_ssize_t count, real threshold,
+    double inertia,
 ) noexcept nogil:
-    """Refit the coefficients to `atom`, then `atom` to them (eq. 14). False if it stays put."""
+    users.rows, users.coefs, users.count, users.threshold = rows, coefs, count, threshold
+    users.unit = min(1 / (length(coefs, count) + inertia), largest(coefs))
+
+
+cdef inline void gather(
+    Users[real]* users, const real* old, const real* atom, real* work
+) noexcept nogil:
+    """Refit the coefficients to `atom`, and sum their pull on it and its weights into `work`."""
     cdef Py_ssize_t i, f, d = users.n_features
     cdef real* total = work
     cdef real* weights = work + d
@@ -52,9 +61,10 @@ cdef inline bint improve(
     cdef real* row
     cdef const unsigned char* observed
     cdef real coef, along = 0, squared_length = 1, overlap = dot(old, atom, d), share, square
-    cdef double size = length(users.coefs, users.count) + inertia
-    cdef real unit = min(1 / size, largest(atom))  # keeps the sums near one at any scale
+    cdef real unit = users.unit
     memset(total, 0, 2 * d * sizeof(real))
+    for i in range(min(users.count, <Py_ssize_t>ROWS_AHEAD)):
+        residual_of[real](users, i, i)
     for i in range(users.count):
         row = residual_of[real](users, i, i + ROWS_AHEAD)
         if users.mask:
@@ -71,11 +81,23 @@ cdef inline bint improve(
                 weights[f] += observed[f] * square
         else:
             along += share
+    axpy(along, old, total, d)
+
+
+cdef inline bint improve(
+    Users[real]* users, const real* old, real* atom, double inertia, real* work
+) noexcept nogil:
+    """Refit `atom` to the sums of `gather` (eq. 14). False if it stays put."""
+    cdef Py_ssize_t f, d = users.n_features
+    cdef real* total = work
+    cdef real* weights = work + d
+    cdef real* seen = work + 2 * d
+    cdef real share, unit = users.unit
     share = (inertia * unit) ** 2 + (epsilon(atom) if users.mask else 0)  # holds unseen entries
     for f in range(d):
-        total[f] = (total[f] + along * old[f]) * unit + share * old[f]
+        total[f] = total[f] * unit + share * old[f]
         total[f] /= weights[f] + share if users.mask else 1
-    size = length(total, d)
+    cdef double size = length(total, d)
     if not 0 < size <= largest(atom):
         return False
     for f in range(d):
@@ -121,11 +143,12 @@ cdef inline void update_atom(
     """
     cdef Users[real] users
     cdef Py_ssize_t _
-    users.residuals, users.mask, users.rows, users.coefs = residuals, mask, rows, coefs
-    users.count, users.n_features, users.threshold = count, n_features, threshold
+    users.residuals, users.mask, users.n_features = residuals, mask, n_features
+    begin(&users, rows, coefs, count, threshold, inertia)
     work = aligned(work)
     memcpy(work, atom, n_features * sizeof(real))
     for _ in range(steps):
+        gather(&users, <const real*>work, <const real*>atom, work + n_features)
         if not improve(&users, <const real*>work, atom, inertia, work + n_features):
             break
     refit(&users, <const real*>work, <const real*>atom, work + n_features)

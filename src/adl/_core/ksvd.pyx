@@ -1,8 +1,7 @@
-"""The steps of K-SVD other than sparse coding."""
+"""The steps of K-SVD other than sparse coding and the atom update."""
 
 from libc.string cimport memmove
 
-from adl._core.atom_update cimport atom_update_work_size, update_atom
 from adl._core.blas cimport axpy
 from adl._core.dictionary cimport Dictionary, block_rows, correlations, describe, observe
 from adl._core.peaks cimport highest, mark_peaks
@@ -25,23 +24,6 @@ def residuals(
             start += counts[i]
             if mask is not None:
                 observe[real](&out[i, 0], &mask[i, 0], d, &out[i, 0])
-
-
-def update_atoms(
-    real[:, ::1] atoms, real[:, ::1] residuals, const unsigned char[:, ::1] mask,
-    real[::1] coefs, const int[::1] rows, const Py_ssize_t[::1] starts,
-    Py_ssize_t steps, const double[::1] thresholds, const double[::1] inertia,
-):
-    """Update each atom in turn. Atom k's users are entries starts[k] to starts[k + 1] - 1."""
-    cdef Py_ssize_t k, d = atoms.shape[1]
-    cdef real[::1] work = np.empty(atom_update_work_size(d), coefs.base.dtype)
-    cdef const unsigned char* observed = <const unsigned char*>NULL if mask is None else &mask[0, 0]
-    with nogil:
-        for k in range(atoms.shape[0]):
-            if starts[k] < starts[k + 1]:
-                update_atom[real](&atoms[k, 0], d, &residuals[0, 0], observed, &rows[starts[k]],
-                                  &coefs[starts[k]], starts[k + 1] - starts[k], steps,
-                                  thresholds[k], inertia[k], &work[0])
 
 
 def nearest(

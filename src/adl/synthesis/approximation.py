@@ -1,14 +1,20 @@
 """Samples coded over a dictionary, with their residuals: what an atom update works on."""
 
+from functools import partial
+from itertools import pairwise, starmap
+
 import numpy as np
 
 from adl._core import kernels
+from adl._core.thread_budget import thread_count
 from adl._core.threads import for_each, row_chunks
 from adl._validation import check_memory, read_rows
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import aligned_empty, lengths
 
 _ENTRIES_AT_ONCE = 2**24  # residual entries updated between chances for Ctrl-C
+_SHARD_ENTRIES = 24_000  # of an atom's update, which repay a meeting of threads
+_MOST_SHARDS = 8
 
 
 class Approximation:
@@ -51,18 +57,23 @@ class Approximation:
         thresholds, inertia = (np.zeros(n_atoms) if a is None else a for a in (thresholds, inertia))
         work = max(1, self.codes.nnz * n_features * min(steps, 16))
         size = max(1, n_atoms * _ENTRIES_AT_ONCE // work)
+        # A power of two that does not depend on the threads, so neither do the sums' bits.
+        entries = self.codes.nnz * n_features // n_atoms
+        n_shards = min(1 << (entries // _SHARD_ENTRIES // 2).bit_length(), _MOST_SHARDS)
+        n_threads = 1 if n_shards == 1 else min(thread_count(self.n_jobs), n_shards)
+        shares = list(
+            starmap(range, pairwise(n_shards * i // n_threads for i in range(n_threads + 1)))
+        )
         for first in range(0, n_atoms, size):
             part = slice(first, first + size)
-            users = self.codes.data, self.rows, self.starts[first : first + size + 1]
-            kernels.ksvd.update_atoms(
-                self.atoms[part],
-                self.residuals,
-                self.mask,
-                *users,
-                steps,
-                thresholds[part],
-                inertia[part],
-            )
+            take_part = partial(
+                kernels.atom_sweep.take_part, self.atoms[part], self.atoms[part].copy(),
+                self.residuals, self.mask,
+                self.codes.data, self.rows, self.starts[first : first + size + 1],
+                steps, thresholds[part], inertia[part],
+                *kernels.atom_sweep.shared_state(n_shards, n_features, self.atoms.dtype),
+            )  # fmt: skip
+            for_each(take_part, shares, n_threads)
         self.measure()
 
     def measure(self) -> None:

@@ -32,6 +32,8 @@ def _is_calm(values: list[float], tol: float) -> bool:
 class BatchLearner(SynthesisLearner):
     """Subclasses hold the parameters, and may set thresholds on the coefficients."""
 
+    _n_sweeps = 1  # over the atoms, in a pass
+
     @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Learn from X, or from its entries where ``mask`` is True; the others may be NaN."""
@@ -78,7 +80,9 @@ class BatchLearner(SynthesisLearner):
             if cost > last_cost:
                 daring *= _DAMPING
             last_cost, start = cost, atoms.copy()
-            fit.update_atoms(_STEPS[self.update], self._thresholds(fit, fresh and index == 0))
+            thresholds = self._thresholds(fit, fresh and index == 0)
+            for _ in range(self._n_sweeps):
+                fit.update_atoms(_STEPS[self.update], thresholds)
             renewed = replace_unused(fit, (fit.n_users == 0) & self.replace_atoms)
             yield len(moved) + len(renewed)
             if self.replace_atoms and index + _SETTLING_PASSES < self.max_iter:

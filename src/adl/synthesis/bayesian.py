@@ -42,6 +42,7 @@ class BayesianKSVD(BatchLearner):
     """
 
     threshold_history_: np.ndarray
+    _n_sweeps = 2  # each rejection leaves its sample's earlier coefficients to be refitted
 
     def __init__(
         self,
