@@ -1,10 +1,13 @@
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from sklearn import datasets
 from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import normalize, scale
 from sklearn.svm import SVC
 
 from adl import ADL, ADLClassifier, SparseCodeClassifier
+from adl.classify.whitening import preparations
 
 PROBLEMS = {
     "digits": lambda: datasets.load_digits(return_X_y=True),
@@ -29,6 +32,54 @@ def test_search_works_beyond_single_precision(unit):
         ADLClassifier(random_state=0).fit(X[::2] * unit, y[::2]).score(X[1::2] * unit, y[1::2])
         > 0.9
     )
+
+
+def test_features_in_mixed_units_are_scaled(rng):
+    X, y = datasets.make_classification(900, 20, n_informative=8, n_classes=3, random_state=0)
+    mixed = np.column_stack([X * 10 ** rng.uniform(-3, 3, 20), np.full(900, 1e5)])
+    model = ADLClassifier(random_state=0).fit(mixed[:300], y[:300])
+    scaled = scale(X)
+    expected = SVC().fit(scaled[:300], y[:300]).score(scaled[300:], y[300:])
+    assert model.whiten_ == "scale"
+    assert model.score(mixed[300:], y[300:]) > expected - 0.02
+
+
+def test_a_lucky_setting_is_not_taken():
+    """Nothing beats SVC's defaults on these, but on so few rows something often seems to."""
+    for seed in range(4):
+        X, y = datasets.make_classification(2100, 20, n_informative=5, random_state=seed)
+        ours, svc = (
+            model.fit(X[:100], y[:100]) for model in (ADLClassifier(random_state=0), SVC())
+        )
+        assert ours.score(X[100:], y[100:]) >= svc.score(X[100:], y[100:]) - 0.005
+
+
+@pytest.mark.parametrize("n_features", [12, 90])
+def test_within_class_whitening_matches_its_formula(rng, n_features):
+    X, y = (
+        rng.standard_normal((60, n_features)) * rng.uniform(1, 3, n_features) + 1,
+        np.arange(60) % 4,
+    )
+    (preparation,) = preparations(X, y, ["within"], 1024, 1)
+    rows = normalize(X)
+    offsets = rows - np.array([rows[y == label].mean(axis=0) for label in y])
+    within = offsets.T @ offsets
+    ridge = 0.3 * np.median(np.linalg.eigvalsh(within)[-min(56, n_features) :])
+    rows -= rows.mean(axis=0)
+    expected = rows @ np.linalg.solve(within + ridge * np.eye(n_features), rows.T)
+    expected /= np.sqrt(np.outer(expected.diagonal(), expected.diagonal()))
+    features = normalize(preparation.apply(X, 1))
+    assert_allclose(features @ features.T, expected, atol=1e-9)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("n_components", [2, None])
+@pytest.mark.parametrize("whiten", ["scale", "within"])
+def test_whitening_survives_constant_data_and_lone_samples(rng, whiten, n_components):
+    for X in (np.zeros((5, 6)), np.full((5, 6), 3, np.float32), rng.random((5, 6))):
+        model = ADLClassifier(n_components, whiten=whiten, max_iter=1).fit(X, np.arange(5))
+        assert np.isfinite(model.decision_function(X)).all()
+    assert model.score(X, np.arange(5)) == 1
 
 
 def test_few_atoms_code_the_principal_components():

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_digits, make_blobs
+from sklearn.datasets import load_digits, load_wine, make_blobs
 
 import adl
 
@@ -35,7 +35,7 @@ def test_opposite_classes_are_told_apart(kind):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("preprocess", ["affine", "whiten"])
+@pytest.mark.parametrize("preprocess", ["affine", "scale", "whiten", "within"])
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_preprocessing_ignores_the_unit_and_survives_constant_data(kind, preprocess, rng):
     X, y = rng.random((30, 8)), np.arange(30) % 3
@@ -46,6 +46,14 @@ def test_preprocessing_ignores_the_unit_and_survives_constant_data(kind, preproc
     assert_allclose(scores(X * 1e-12), scores(X), atol=1e-3)
     for constant in (0, 3):
         assert np.isfinite(scores(np.full(X.shape, constant, np.float32))).all()
+
+
+@pytest.mark.parametrize("kind", CLASSIFIERS)
+def test_features_in_mixed_units_are_scaled(kind):
+    X, y = load_wine(return_X_y=True)
+    model = seeded(kind).fit(X[::2], y[::2])
+    assert model.preprocess_ == "scale"
+    assert model.score(X[1::2], y[1::2]) > 0.9
 
 
 def test_atoms_are_shared_out_by_class_size(rng):

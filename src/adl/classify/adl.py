@@ -14,7 +14,7 @@ from adl.classify.sparse_code import CodeSVM
 from adl.classify.spread import spread
 from adl.classify.svm_search import Choice, Search
 from adl.classify.training_set import TrainingSet
-from adl.classify.whitening import Preparation, preparations
+from adl.classify.whitening import WHITENINGS, Preparation, preparations, whitenings
 from adl.coding.analysis import check_threshold, threshold_codes
 
 _MAX_FEATURES = 1024
@@ -39,9 +39,10 @@ class ADLClassifier(CodeSVM):
         Instead, soft-threshold at this level.
     logdet_weight : "auto" or float
         The paper's lambda. "auto" keeps distances between codes close to those between samples.
-    whiten : "auto", bool or "unit"
-        Even out the principal components' variances; "unit" also gives all rows one length,
-        before and after, which suits pictures under varying light.
+    whiten : "auto", bool, "scale", "unit" or "within"
+        Even out the principal components' variances, or with "scale" the features' own. "unit"
+        also gives all rows one length, before and after, which suits pictures under varying light.
+        "within" is like "unit", but evens out the variation within classes.
     kernel : {"rbf", "linear"}
     C : "auto" or float
     gamma : "auto", "scale" or float
@@ -103,15 +104,15 @@ class ADLClassifier(CodeSVM):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Choose the open settings, learn the dictionary, then fit the SVM on the codes."""
         search, rng = Search(self.kernel, self.C, self.gamma), as_generator(self.random_state)
-        check_option(self.whiten, "whiten", ("auto", False, True, "unit"))
+        check_option(self.whiten, "whiten", ("auto", *WHITENINGS))
         data = self._training_set(X, y, sample_weight)
         n_atoms, limit = self._sizes(*data.X.shape)
         coder = self._coder(n_atoms, rng)
-        options = [False, True, "unit"] if self.whiten == "auto" else [self.whiten]
+        options = whitenings(data.X) if self.whiten == "auto" else [self.whiten]
         choice = self._choose(data, coder, (n_atoms, limit), options, search, rng)
 
         self.whiten_ = options[choice.view]
-        (preparation,) = preparations(data.X, [self.whiten_], limit, self.n_jobs)
+        (preparation,) = preparations(data.X, data.labels, [self.whiten_], limit, self.n_jobs)
         self.mean_, self.projection_, self.row_length_ = preparation
         features = preparation.apply(data.X, self.n_jobs)
         sample = features[np.sort(rng.permutation(len(features))[:_MAX_LEARNING_ROWS])]
@@ -173,7 +174,9 @@ class ADLClassifier(CodeSVM):
 
         def views(rows: np.ndarray, n_train: int) -> Iterator[np.ndarray]:
             X = data.X[rows]
-            for preparation in preparations(X[:n_train], options, limit, 1):
+            for preparation in preparations(
+                X[:n_train], data.labels[rows[:n_train]], options, limit, 1
+            ):
                 features = preparation.apply(X, 1)
                 W = frame[:, : features.shape[1]] * (n_atoms / features.shape[1]) ** 0.5
                 yield threshold_codes(features, W, threshold, sparse=False, n_jobs=1)

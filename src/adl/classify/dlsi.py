@@ -98,7 +98,7 @@ class DLSIClassifier(SynthesisClassifier):
         to 10 as the classes grow to 200.
     alpha, incoherence_weight : float
         Half the paper's lambda, and its eta.
-    preprocess : {"auto", "unit", "affine", "whiten"}
+    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
         Most passes of coding and updating.

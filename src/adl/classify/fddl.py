@@ -109,7 +109,7 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         The lasso's penalty for new samples.
     mean_weight : float
         The paper's w.
-    preprocess : {"auto", "unit", "affine", "whiten"}
+    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
         Most passes of coding and updating.

@@ -114,7 +114,7 @@ class SDLClassifier(SynthesisClassifier):
     positive : bool
         Allow no negative coefficient, so that no atom counts against its own class. The paper's
         codes have either sign.
-    preprocess : {"auto", "unit", "affine", "whiten"}
+    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
         Most passes of coding and updating.

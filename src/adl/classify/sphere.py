@@ -6,9 +6,11 @@ import numpy as np
 
 from adl._linalg import row_norms, unit_rows
 from adl.classify.spread import spread
-from adl.classify.whitening import Preparation, preparations
+from adl.classify.whitening import Preparation, is_uneven, preparations
 
-PREPROCESSINGS = ("unit", "affine", "whiten")
+# Each replaces the best option before it if it gains this many standard errors.
+_CHALLENGERS = {"affine": 1.5, "scale": 1.5, "whiten": 2, "within": 2}
+PREPROCESSINGS = ("unit", *_CHALLENGERS)
 _MAX_AXES = 1024
 _PROBE_ROWS = 400
 _PROBE_CLASSES = 40
@@ -26,14 +28,19 @@ class Sphere(NamedTuple):
     height: float | None = None
 
     @classmethod
-    def fitted(cls, X: np.ndarray, preprocess: str, n_jobs: int | None) -> "Sphere":
+    def fitted(
+        cls, X: np.ndarray, labels: np.ndarray, preprocess: str, n_jobs: int | None
+    ) -> "Sphere":
         if preprocess == "unit":
             return cls()
-        if preprocess == "whiten":
-            return cls(*preparations(X, ["unit"], _MAX_AXES, n_jobs)[0])
+        if preprocess in ("whiten", "within"):
+            option = "unit" if preprocess == "whiten" else "within"
+            return cls(*preparations(X, labels, [option], _MAX_AXES, n_jobs)[0])
         centre, variance, _ = spread(X, np.ones(len(X)))
-        varies = (X[0] != X).any()
-        return cls(centre, height=variance**0.5 if varies else float(row_norms(X[:1])[0]))
+        height = variance**0.5 if (X[0] != X).any() else float(row_norms(X[:1])[0])
+        if preprocess == "affine":
+            return cls(centre, height=height)
+        return cls(*preparations(X, labels, ["scale"], _MAX_AXES, n_jobs)[0], height)
 
     def place(self, X: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
         if self.mean is not None:
@@ -44,10 +51,7 @@ class Sphere(NamedTuple):
 
 
 def choose_preprocessing(X: np.ndarray, labels: np.ndarray, classes: list[slice]) -> str:
-    """Compare the options by how often a held-out sample's nearest atom has its class.
-
-    The papers' "unit" stands unless another beats it by two standard errors.
-    """
+    """Compare the options by how often a held-out sample's nearest atom has its class."""
     classes = classes[:: -(-len(classes) // _PROBE_CLASSES)]
     quota = _PROBE_ROWS // len(classes)
     probe = np.r_[tuple(slice(c.start, c.stop, -((c.start - c.stop) // quota)) for c in classes)]
@@ -56,14 +60,18 @@ def choose_preprocessing(X: np.ndarray, labels: np.ndarray, classes: list[slice]
     def hits(preprocess: str) -> np.ndarray:
         found = []
         for known, held in (halves, halves[::-1]):
-            sphere = Sphere.fitted(X[known], preprocess, 1)
+            sphere = Sphere.fitted(X[known], labels[known], preprocess, 1)
             likeness = np.abs(sphere.place(X[held]) @ sphere.place(X[known]).T)
             found.append(labels[known][likeness.round(5).argmax(axis=1)] == labels[held])
         return np.concatenate(found).astype(int)
 
-    plain = hits("unit")
-    if (1 - plain).sum() <= 4:  # too few misses for any gain to count
-        return "unit"
-    gains = np.array([hits(option) - plain for option in PREPROCESSINGS[1:]])
-    merits = gains.sum(axis=1) - 2 * np.sqrt(np.abs(gains).sum(axis=1))
-    return PREPROCESSINGS[np.argmax([0, *merits])]
+    best, best_hits = "unit", hits("unit")
+    for option, doubt in _CHALLENGERS.items():
+        if (1 - best_hits).sum() <= doubt**2 or (option == "scale" and not is_uneven(X[probe])):
+            continue
+        gains = (found := hits(option)) - best_hits
+        if gains.sum() > doubt * np.sqrt(np.abs(gains).sum() + 1):
+            best, best_hits = option, found
+        if best == "whiten":  # coding itself then explains the variation within a class
+            break
+    return best

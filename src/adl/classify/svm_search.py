@@ -17,10 +17,14 @@ from adl.classify.svm_solver import PairSolver
 
 # views(rows, n_train) yields each candidate's features of the rows, fitted on the first n_train.
 Views = Callable[[np.ndarray, int], Iterable[np.ndarray]]
+Split = tuple[np.ndarray, np.ndarray]  # training and test rows, each sorted by class
 
 _MAX_ROWS = 2400
 _MAX_CLASSES = 100
 _FOLDS = 4
+_REPEATS, _REPEATED_ROWS = 3, 800  # a close result on so few rows is averaged over more foldings
+_LIKELY, _SURE = 1.5, 2.5  # in standard errors
+_HARMLESS = 0.003  # a loss of accuracy
 _GAMMAS = (0.25, 1.0, 4.0)  # over the features' total variance
 _RBF_CS = (1.0, 8.0, 64.0)
 _LINEAR_CS = (4.0, 0.25, 1.0, 16.0, 64.0)  # over the features' total variance
@@ -55,7 +59,8 @@ class Search:
         rng: np.random.Generator,
         n_jobs: int | None,
     ) -> Choice:
-        """The first candidate is SVC's default. Another must beat it by 1.5 standard errors."""
+        """The first candidate is SVC's default. It stands unless another is likely to be better
+        and sure to be no more than harmlessly worse."""
         gammas = [scale_gamma]
         if self.rbf and self.gamma is None and not self.gamma_is_scale:
             gammas += [gamma for gamma in _GAMMAS if not 0.6 < gamma / scale_gamma < 1.6]
@@ -65,7 +70,7 @@ class Search:
         if not splits:
             return choices[0]
 
-        def hits(split: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        def hits(split: Split) -> np.ndarray:
             train, test = split
             classes, sorted_labels = np.unique(labels[train], return_inverse=True)
             predictions = [
@@ -73,12 +78,22 @@ class Search:
                 for features in views(np.concatenate(split), len(train))
                 for prediction in self._predict(features, sorted_labels, weights[train], gammas, Cs)
             ]
-            return (classes[np.array(predictions)] == labels[test]) * weights[test]
+            return classes[np.array(predictions)] == labels[test]
 
-        scores = np.hstack(map_tasks(hits, splits, n_jobs))
-        gains = scores - scores[0]
-        merit = gains.mean(axis=1) - 1.5 * gains.std(axis=1) / gains.shape[1] ** 0.5
-        return choices[int(merit.round(12).argmax())]
+        def validate(splits: list[Split]) -> tuple[np.ndarray, np.ndarray]:
+            """The rows that were held out, in order, and each candidate's hits on them."""
+            rows = np.concatenate([test for _, test in splits])
+            return np.sort(rows), np.hstack(map_tasks(hits, splits, n_jobs))[:, np.argsort(rows)]
+
+        held, scores = validate(splits)
+        shares = weights[held] / weights[held].mean()
+        gains, errors = _gains(scores * shares)
+        if len(held) <= _REPEATED_ROWS and _LIKELY < (gains / errors).max() < 2 * _SURE:
+            sample = np.concatenate(splits[0])
+            again = [validate(_folded(sample, labels, rng))[1] for _ in range(_REPEATS - 1)]
+            gains, errors = _gains(np.mean([scores, *again], axis=0) * shares)
+        safe = (gains > _LIKELY * errors) & (gains > _SURE * errors - _HARMLESS * len(held))
+        return choices[int((gains - errors).round(9).argmax())] if safe.any() else choices[0]
 
     def head(self, choice: Choice, variance: float) -> SVMHead:
         """The unfitted SVM for features of this total variance."""
@@ -125,13 +140,27 @@ class Search:
                 yield predicted
 
 
-def _splits(labels: np.ndarray, rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Stratified (train, test) rows, sorted by class. A class of one row is never held out."""
+def _gains(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's hits less the first's, and the standard error of that.
+
+    One imagined disagreement keeps a few lucky rows from looking certain.
+    """
+    leads = scores - scores[0]
+    return leads.sum(axis=1), np.sqrt(leads.shape[1] * leads.var(axis=1) + 1)
+
+
+def _splits(labels: np.ndarray, rng: np.random.Generator) -> list[Split]:
+    """Folds of a stratified sample."""
     sizes, starts = np.bincount(labels), class_starts(labels)
     order = np.lexsort((rng.random(len(labels)), labels))
     rank = np.arange(len(labels)) - starts[labels[order]]
     sizes[rng.permutation(len(sizes))[_MAX_CLASSES:]] = 0
     quota = np.minimum(sizes, np.maximum(sizes * _MAX_ROWS // sizes.sum(), _FOLDS))
-    rows = order[rank < quota[labels[order]]]
-    folds = np.where(sizes[labels[rows]] > 1, np.arange(len(rows)) % _FOLDS, -1)
+    return _folded(order[rank < quota[labels[order]]], labels, rng)
+
+
+def _folded(rows: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> list[Split]:
+    """Stratified folds of these rows. A class of one row is never held out."""
+    rows = rows[np.lexsort((rng.random(len(rows)), labels[rows]))]
+    folds = np.where(np.bincount(labels)[labels[rows]] > 1, np.arange(len(rows)) % _FOLDS, -1)
     return [(rows[folds != fold], rows[folds == fold]) for fold in range(_FOLDS) if fold in folds]

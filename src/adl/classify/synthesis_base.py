@@ -47,7 +47,7 @@ class SynthesisClassifier(Classifier):
         rows = class_slices(labels)
         auto = self.preprocess == "auto"
         self.preprocess_ = choose_preprocessing(X, labels, rows) if auto else self.preprocess
-        sphere = Sphere.fitted(X, self.preprocess_, self.n_jobs)
+        sphere = Sphere.fitted(X, labels, self.preprocess_, self.n_jobs)
         self.mean_, self.projection_, self.row_length_, self.height_ = sphere
         self._learn(Classes(sphere.place(X, self.n_jobs), labels, rows))
         return self
