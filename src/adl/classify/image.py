@@ -18,6 +18,7 @@ from adl._validation import (
     as_generator,
     check_auto_or_number,
     check_integer,
+    check_number,
     check_option,
 )
 from adl.analysis.patch import PatchADL
@@ -161,8 +162,10 @@ class ImageClassifier(ImageEstimator, Classifier):
 
     def _search_space(self, images: np.ndarray) -> tuple[Settings, dict[str, Sequence]]:
         check_auto_or_number(self.scale, "scale")
-        check_auto_or_number(self.pixel_weight, "pixel_weight")
+        if not _is_auto(self.pixel_weight):
+            check_number(self.pixel_weight, 'pixel_weight, unless "auto",', high=1e6)
         check_auto_or_number(self.alpha, "alpha", positive=True)
+        check_option(self.intensity, "intensity", ("auto", "linear", "log"))
         check_option(self.distortion, "distortion", ("auto", *COPIES))
         for name in ("n_components", "grid"):
             if not _is_auto(getattr(self, name)):

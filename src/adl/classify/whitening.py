@@ -88,7 +88,7 @@ def _deviations(X: np.ndarray) -> np.ndarray:
 
 def _scaling(X: np.ndarray, extent: Spread, limit: int, n_jobs: int | None) -> Preparation:
     deviations = _deviations(X)
-    usual = (extent.variance / max(np.count_nonzero(deviations), 1)) ** 0.5
+    usual = (extent.variance / max(int((deviations > 0).sum()), 1)) ** 0.5
     gains = usual / np.where(deviations > 0, deviations, np.inf)
     if X.shape[1] <= limit:
         return Preparation(extent.centre, np.diag(gains).astype(X.dtype), None)
