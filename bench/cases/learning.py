@@ -2,6 +2,9 @@
 
 from functools import partial
 
+import numpy as np
+from sklearn.cluster import KMeans
+
 import adl
 from bench.cases.synthesis import affordable, barbara, rms_residual, spams
 from bench.harness import Trial
@@ -38,22 +41,77 @@ def against_train_dl(learner, n_passes):
     return learning(ours, {"spams.trainDL": peer})
 
 
-def swept_ksvd(shape):
-    """Three passes, beside SPAMS's learner on as many samples."""
+def swept_fit(shape, learner=adl.KSVD, method="fit", masked=False, bounded=False, **options):
+    """Three passes, or one of partial_fit, beside SPAMS's learner on as many samples.
+
+    SPAMS cannot learn under a mask, so there it only codes.
+    """
     shape = affordable(shape, shape.n_features // 2)
     if not shape or shape.n_samples < shape.n_atoms:
         return None
-    X, (n, _, n_atoms, k) = shape.problem()[0], shape[:4]
-    batch = min(n, 512)
-    options = {"K": n_atoms, "iter": 3 * n // batch, "batchsize": batch, "verbose": False}
+    (X, D), (n, d, n_atoms, k) = shape.problem(), shape[:4]
+    mask = np.random.default_rng(0).random(X.shape) < 0.7 if masked else None
+    passes, batch = 3 if method == "fit" and not masked else 1, min(n, 512)
+    theirs = {"K": n_atoms, "iter": passes * n // batch, "batchsize": batch, "verbose": False}
+    options |= {"n_nonzero_coefs": k, "max_iter": passes, "random_state": 0}
+    if bounded:
+        options["max_residual"] = 0.8 * d**0.5
+    peer = spams("trainDL", X, mode=3, lambda1=k, **theirs)
     return Trial(
-        ours=lambda: adl.KSVD(n_atoms, n_nonzero_coefs=k, max_iter=3, random_state=0).fit(X),
-        peers={"spams.trainDL": spams("trainDL", X, mode=3, lambda1=k, **options)},
+        ours=lambda: getattr(learner(n_atoms, **options), method)(X, mask=mask),
+        peers={"spams": spams("ompMask", X, D, mask, L=k) if masked else peer},
+        floor=lambda: [X @ D.T for _ in range(passes)],
     )
 
 
+def swept_k_means(shape, method):
+    if shape.n_samples < shape.n_atoms:
+        return None
+    X, D = shape.problem()
+    options = {"init": np.array(X[: len(D)]), "max_iter": 3, "tol": 0}
+    ours = adl.KSVD(fixed_coefficient=True, sparse_output=True, **options).fit(X)
+    peer = KMeans(len(D), n_init=1, **options).fit(X)
+    return Trial(
+        ours=lambda: getattr(ours, method)(X),
+        peers={"scikit-learn": lambda: peer.fit(X) if method == "fit" else peer.predict(X)},
+        floor=lambda: [X @ D.T for _ in range(3 if method == "fit" else 1)],
+    )
+
+
+def swept_coding(shape, inverse, sparse):
+    """All three learners share these methods."""
+    if not (shape := affordable(shape, shape.n_features // 2)):
+        return None
+    (X, D), k = shape.problem(), shape.n_nonzero
+    model = adl.KSVD(n_nonzero_coefs=k, init=D, max_iter=1, sparse_output=sparse).fit(X[:1])
+    D, codes = model.components_, model.transform(X)
+    if inverse:
+        return Trial(lambda: model.inverse_transform(codes), {"NumPy": lambda: codes @ D})
+    return Trial(lambda: model.transform(X), {"spams": spams("omp", X, D, L=k)}, lambda: X @ D.T)
+
+
 SWEEP = {
-    "KSVD.fit": swept_ksvd,
+    "KSVD.fit": swept_fit,
+    "KSVD.fit, ols": partial(swept_fit, selection="ols"),
+    "KSVD.fit, exact": partial(swept_fit, update="exact"),
+    "KSVD.fit, bounded": partial(swept_fit, bounded=True),
+    "KSVD.fit, masked": partial(swept_fit, masked=True),
+    "BayesianKSVD.fit": partial(swept_fit, learner=adl.BayesianKSVD),
+    "MiniBatchKSVD.fit": partial(swept_fit, learner=adl.MiniBatchKSVD),
+    "MiniBatchKSVD.partial_fit": partial(
+        swept_fit, learner=adl.MiniBatchKSVD, method="partial_fit"
+    ),
+    **{
+        f"K-means {method}": partial(swept_k_means, method=method)
+        for method in ("fit", "transform")
+    },
+    **{
+        f"{'inverse_' * inverse}transform{', sparse' * sparse}": partial(
+            swept_coding, inverse=inverse, sparse=sparse
+        )
+        for inverse in (False, True)
+        for sparse in (False, True)
+    },
 }
 CASES = {
     "KSVD, 3 passes": ksvd_passes,
