@@ -8,6 +8,7 @@ from sklearn.cluster import KMeans
 import adl
 from bench.cases.synthesis import affordable, barbara, rms_residual, spams
 from bench.harness import Trial
+from tests.reference import ksvd as twin
 
 
 def learning(ours, peers):
@@ -42,24 +43,32 @@ def against_train_dl(learner, n_passes):
 
 
 def swept_fit(shape, learner=adl.KSVD, method="fit", masked=False, bounded=False, **options):
-    """Three passes, or one of partial_fit, beside SPAMS's learner on as many samples.
+    """Three passes beside SPAMS's learner on as many samples.
 
-    SPAMS cannot learn under a mask, so there it only codes.
+    One pass for partial_fit; under a mask, where SPAMS can only code; and for the exact update,
+    whose peer is that step alone in NumPy.
     """
     shape = affordable(shape, shape.n_features // 2)
     if not shape or shape.n_samples < shape.n_atoms:
         return None
     (X, D), (n, d, n_atoms, k) = shape.problem(), shape[:4]
+    exact = options.get("update") == "exact"
+    if exact and n * n_atoms**2 * d > 3e10:
+        return None
     mask = np.random.default_rng(0).random(X.shape) < 0.7 if masked else None
-    passes, batch = 3 if method == "fit" and not masked else 1, min(n, 512)
+    passes, batch = 1 if masked or exact or method != "fit" else 3, min(n, 512)
     theirs = {"K": n_atoms, "iter": passes * n // batch, "batchsize": batch, "verbose": False}
     options |= {"n_nonzero_coefs": k, "max_iter": passes, "random_state": 0}
     if bounded:
         options["max_residual"] = 0.8 * d**0.5
     peer = spams("trainDL", X, mode=3, lambda1=k, **theirs)
+    if masked:
+        peer = spams("ompMask", X, D, mask, L=k)
+    if exact:
+        peer = partial(twin.sweep, X, D, adl.omp(X, D, n_nonzero_coefs=k).toarray(), exact=True)
     return Trial(
         ours=lambda: getattr(learner(n_atoms, **options), method)(X, mask=mask),
-        peers={"spams": spams("ompMask", X, D, mask, L=k) if masked else peer},
+        peers={"peer": peer},
         floor=lambda: [X @ D.T for _ in range(passes)],
     )
 

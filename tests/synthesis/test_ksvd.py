@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
 
 import adl
@@ -101,6 +102,15 @@ def test_fixed_coefficient_is_k_means(rng, offset):
     assert_allclose(model.components_, peer.cluster_centers_, atol=1e-8)
     assert_array_equal(model.transform(X), np.eye(9)[peer.labels_])
     assert model.objective_[-1] == pytest.approx(peer.inertia_)
+
+
+@given(st.integers(1, 300), st.integers(1, 40), st.integers(1, 300), st.sampled_from("fd"))
+def test_k_means_codes_by_the_nearest_centre(n_samples, n_features, n_centres, dtype):
+    rng = np.random.default_rng([n_samples, n_features, n_centres])
+    X, start = (rng.standard_normal((n, n_features), dtype) for n in (n_samples, n_centres))
+    model = adl.KSVD(fixed_coefficient=True, init=start, max_iter=1).fit(start)
+    distances = cdist(X, model.components_)
+    assert_allclose((model.transform(X) * distances).sum(axis=1), distances.min(axis=1), atol=2e-3)
 
 
 def test_k_means_refills_empty_clusters_and_refuses_other_limits(rng):

@@ -7,6 +7,7 @@ from libc.string cimport memcpy, memset
 
 from adl._core.blas cimport axpy, dot
 from adl._core.dictionary cimport aligned, length, observe
+from adl._core.four_rows cimport add_four, dot_four, exchange_four
 from adl._core.vector cimport epsilon, largest, prefetch, real
 
 cdef enum:
@@ -42,6 +43,32 @@ cdef inline real tested(real projection, real squared_length, real threshold) no
     return 0
 
 
+cdef inline void estimate_four(
+    Users[real]* users, Py_ssize_t first, Py_ssize_t ahead, const real* atom, real overlap,
+    real** rows, real* before, real* after,
+) noexcept nogil:
+    """Four users' residuals, and coefficients as they are and for `atom`; zeros past the last."""
+    cdef Py_ssize_t j, i
+    for j in range(4):
+        i = min(first + j, users.count - 1)
+        rows[j], before[j] = residual_of[real](users, i, i + ahead), users.coefs[i]
+    dot_four[real](<const real**>rows, atom, users.n_features, after)
+    for j in range(4):
+        after[j] = tested[real](after[j] + before[j] * overlap, 1, users.threshold)
+        if first + j >= users.count:
+            before[j] = after[j] = 0
+
+
+cdef inline real estimate_seen(
+    Users[real]* users, Py_ssize_t i, const real* row, const real* old, const real* atom, real* seen
+) noexcept nogil:
+    """User i's coefficient for `atom`, whose observed entries go to `seen`."""
+    cdef Py_ssize_t d = users.n_features
+    observe(atom, users.mask + users.rows[i] * d, d, seen)
+    return tested[real](dot(row, atom, d) + users.coefs[i] * dot(seen, old, d), dot(seen, seen, d),
+                        users.threshold)
+
+
 cdef inline void begin(
     Users[real]* users, const int* rows, real* coefs, Py_ssize_t count, real threshold,
     double inertia,
@@ -60,28 +87,30 @@ cdef inline void gather(
     cdef real* seen = work + 2 * d
     cdef real* row
     cdef const unsigned char* observed
-    cdef real coef, along = 0, squared_length = 1, overlap = dot(old, atom, d), share, square
-    cdef real unit = users.unit
+    cdef real* rows[4]
+    cdef real before[4]
+    cdef real after[4]
+    cdef real coef, along = 0, overlap = dot(old, atom, d), share, square
     memset(total, 0, 2 * d * sizeof(real))
     for i in range(min(users.count, <Py_ssize_t>ROWS_AHEAD)):
         residual_of[real](users, i, i)
+    if not users.mask:
+        for i in range((users.count + 3) // 4):
+            estimate_four[real](users, 4 * i, ROWS_AHEAD, atom, overlap, rows, before, after)
+            for f in range(4):
+                after[f] *= users.unit
+                along += after[f] * before[f]
+            add_four[real](after, <const real**>rows, d, total, total)
+        axpy(along, old, total, d)
+        return
     for i in range(users.count):
-        row = residual_of[real](users, i, i + ROWS_AHEAD)
-        if users.mask:
-            observed = users.mask + users.rows[i] * d
-            observe(<const real*>atom, observed, d, seen)
-            squared_length, overlap = dot(seen, seen, d), dot(seen, old, d)
-        coef = unit * tested(<real>(dot(row, atom, d) + users.coefs[i] * overlap), squared_length,
-                             <real>users.threshold)
+        row, observed = residual_of[real](users, i, i + ROWS_AHEAD), users.mask + users.rows[i] * d
+        coef = users.unit * estimate_seen[real](users, i, row, old, atom, seen)
         axpy(coef, row, total, d)
         share, square = coef * users.coefs[i], coef * coef
-        if users.mask:
-            for f in range(d):
-                total[f] += observed[f] * share * old[f]
-                weights[f] += observed[f] * square
-        else:
-            along += share
-    axpy(along, old, total, d)
+        for f in range(d):
+            total[f] += observed[f] * share * old[f]
+            weights[f] += observed[f] * square
 
 
 cdef inline bint improve(
@@ -112,21 +141,26 @@ cdef inline void refit(
 ) noexcept nogil:
     """Replace the old atom's part in each residual by the new one's."""
     cdef Py_ssize_t i, f, d = users.n_features
-    cdef const real* seen_old = <const real*>work if users.mask else old
-    cdef const real* seen = <const real*>work + d if users.mask else atom
+    cdef real* rows[4]
+    cdef real before[4]
+    cdef real after[4]
     cdef real* row
-    cdef real before, after, squared_length = 1, overlap = dot(old, atom, d)
-    for i in range(users.count - 1, -1, -1):  # the last rows are still in the cache
-        row, before = residual_of[real](users, i, i - ROWS_AHEAD), users.coefs[i]
-        if users.mask:
-            observe(old, users.mask + users.rows[i] * d, d, work)
-            observe(atom, users.mask + users.rows[i] * d, d, work + d)
-            squared_length, overlap = dot(seen, seen, d), dot(seen, old, d)
-        after = tested(<real>(dot(row, atom, d) + before * overlap), squared_length,
-                       <real>users.threshold)
+    cdef real was, now, overlap = dot(old, atom, d)
+    # Backwards, since the last rows are still in the cache.
+    if not users.mask:
+        for i in range((users.count - 1) // 4 if users.count else -1, -1, -1):
+            estimate_four[real](users, 4 * i, -ROWS_AHEAD, atom, overlap, rows, before, after)
+            exchange_four[real](rows, d, before, old, after, atom)
+            for f in range(min(users.count - 4 * i, 4)):
+                users.coefs[4 * i + f] = after[f]
+        return
+    for i in range(users.count - 1, -1, -1):
+        row, was = residual_of[real](users, i, i - ROWS_AHEAD), users.coefs[i]
+        now = estimate_seen[real](users, i, row, old, atom, work + d)
+        observe(old, users.mask + users.rows[i] * d, d, work)
         for f in range(d):
-            row[f] += before * seen_old[f] - after * seen[f]
-        users.coefs[i] = after
+            row[f] += was * work[f] - now * work[d + f]
+        users.coefs[i] = now
 
 
 cdef inline void update_atom(

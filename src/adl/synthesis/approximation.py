@@ -1,20 +1,31 @@
 """Samples coded over a dictionary, with their residuals: what an atom update works on."""
 
+import math
 from functools import partial
 from itertools import pairwise, starmap
 
 import numpy as np
+from scipy.linalg import eigh, get_blas_funcs
 
 from adl._core import kernels
 from adl._core.thread_budget import thread_count
 from adl._core.threads import for_each, row_chunks
+from adl._linalg import row_norms, unit_rows
 from adl._validation import check_memory, read_rows
 from adl.coding.collect import ChunkCoder, collect_codes
-from adl.coding.dictionary import aligned_empty, lengths
+from adl.coding.dictionary import aligned_empty
 
 _ENTRIES_AT_ONCE = 2**24  # residual entries updated between chances for Ctrl-C
 _SHARD_ENTRIES = 24_000  # of an atom's update, which repay a meeting of threads
 _MOST_SHARDS = 8
+_MOST_STEPS = 100  # alternations an atom; they end early on convergence
+
+
+def sum_of_squares(errors: np.ndarray) -> float:
+    total = float(np.vdot(errors, errors))
+    if not math.isfinite(total):
+        raise ValueError("X is too large: its squares overflow. Scale it down.")
+    return total
 
 
 class Approximation:
@@ -39,26 +50,60 @@ class Approximation:
             coder.encode(rows, *code)
             block = read_rows(self.X, rows, atoms.dtype, None)
             mask = None if self.mask is None else self.mask[rows]
-            kernels.ksvd.residuals(block, mask, atoms, *code, self.residuals[rows])
-            self.errors[rows] = lengths(self.residuals[rows])
+            kernels.ksvd.residuals(
+                block, mask, atoms, *code, self.residuals[rows], self.errors[rows]
+            )
 
         self.atoms = atoms
-        vars(self).pop("codes", None)  # so that two sets are never held
-        self.codes = collect_codes(coder._replace(encode=encode), n_jobs=self.n_jobs).tocsc()
-        self.rows = self.codes.indices.astype(np.int32, copy=False)
-        self.starts = self.codes.indptr.astype(np.intp)
-        self.n_users = np.diff(self.starts)
+        for name in ("coefs", "rows"):
+            vars(self).pop(name, None)  # so that three sets are never held
+        codes = collect_codes(coder._replace(encode=encode), n_jobs=self.n_jobs)
+        counts = (codes.indptr[1:] - codes.indptr[:-1]).astype(np.intc, copy=False)
+        packed = codes.data, codes.indices.astype(np.intc, copy=False), counts
+        self.coefs, self.rows, self.starts = kernels.ksvd.by_atom(*packed, len(atoms))
+        self.n_users = self.starts[1:] - self.starts[:-1]
 
     def update_atoms(
-        self, steps: int, thresholds: np.ndarray | None = None, inertia: np.ndarray | None = None
+        self, exact: bool, thresholds: np.ndarray | None = None, inertia: np.ndarray | None = None
     ) -> None:
         """One sweep of rank-1 updates over the atoms, their coefficients and the residuals."""
+        if exact and self.mask is None and thresholds is None and inertia is None:
+            for atom in np.flatnonzero(self.n_users).tolist():
+                self._decompose(atom)
+        else:
+            levels = (np.zeros(len(self.atoms)) if a is None else a for a in (thresholds, inertia))
+            self._alternate(_MOST_STEPS if exact else 1, *levels)
+
+        def measure(rows: slice) -> None:
+            self.errors[rows] = row_norms(self.residuals[rows])
+
+        for_each(measure, row_chunks(len(self.X), 16 * self.X.shape[1]), self.n_jobs)
+
+    def _decompose(self, atom: int) -> None:
+        """Replace an atom and its coefficients by the rank-1 SVD of what they must explain."""
+        entries, old = slice(*self.starts[atom : atom + 2]), self.atoms[atom]
+        users = self.rows[entries]
+        E = self.residuals[users].T
+        ger = get_blas_funcs("ger", [E])
+        E = ger(1, old, self.coefs[entries], a=E, overwrite_a=True).T
+        if E.any():
+            tall = unit_rows(E.reshape(1, -1)).reshape(E.shape)
+            tall = tall if len(E) >= len(old) else tall.T
+            top = [tall.shape[1] - 1] * 2
+            vector = eigh(tall.T @ tall, subset_by_index=top, check_finite=False)[1][:, 0]
+            new = unit_rows((vector if len(E) >= len(old) else tall @ vector)[None])[0]
+            self.atoms[atom] = new if new @ old >= 0 else -new
+        self.coefs[entries] = E @ self.atoms[atom]
+        self.residuals[users] = ger(
+            -1, self.atoms[atom], self.coefs[entries], a=E.T, overwrite_a=True
+        ).T
+
+    def _alternate(self, steps: int, thresholds: np.ndarray, inertia: np.ndarray) -> None:
         n_atoms, n_features = self.atoms.shape
-        thresholds, inertia = (np.zeros(n_atoms) if a is None else a for a in (thresholds, inertia))
-        work = max(1, self.codes.nnz * n_features * min(steps, 16))
+        work = max(1, len(self.coefs) * n_features * min(steps, 16))
         size = max(1, n_atoms * _ENTRIES_AT_ONCE // work)
         # A power of two that does not depend on the threads, so neither do the sums' bits.
-        entries = self.codes.nnz * n_features // n_atoms
+        entries = len(self.coefs) * n_features // n_atoms
         n_shards = min(1 << (entries // _SHARD_ENTRIES // 2).bit_length(), _MOST_SHARDS)
         n_threads = 1 if n_shards == 1 else min(thread_count(self.n_jobs), n_shards)
         shares = list(
@@ -69,33 +114,22 @@ class Approximation:
             take_part = partial(
                 kernels.atom_sweep.take_part, self.atoms[part], self.atoms[part].copy(),
                 self.residuals, self.mask,
-                self.codes.data, self.rows, self.starts[first : first + size + 1],
+                self.coefs, self.rows, self.starts[first : first + size + 1],
                 steps, thresholds[part], inertia[part],
                 *kernels.atom_sweep.shared_state(n_shards, n_features, self.atoms.dtype),
             )  # fmt: skip
             for_each(take_part, shares, n_threads)
-        self.measure()
-
-    def measure(self) -> None:
-        def fill(rows: slice) -> None:
-            self.errors[rows] = lengths(self.residuals[rows])
-
-        for_each(fill, row_chunks(len(self.X), 16 * self.X.shape[1]), self.n_jobs)
 
     def error(self) -> float:
         """The squared norm of all residuals."""
-        with np.errstate(over="ignore"):
-            total = float(self.errors @ self.errors)
-        if not np.isfinite(total):
-            raise ValueError("X is too large: its squares overflow. Scale it down.")
-        return total
+        return sum_of_squares(self.errors)
 
     def users(self, atom: int) -> np.ndarray:
         return self.rows[self.starts[atom] : self.starts[atom + 1]]
 
     def atom_energies(self) -> np.ndarray:
         """The sum of each atom's squared coefficients."""
-        return self._atom_sums(np.square(self.codes.data, dtype=np.float64))
+        return self._atom_sums(np.square(self.coefs, dtype=np.float64))
 
     def atom_loads(self) -> np.ndarray:
         """The residual energy of each atom's users."""

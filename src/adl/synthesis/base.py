@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adl._linalg import row_norms, unit_rows
 from adl._starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
 from adl._validation import (
     check_finite,
@@ -13,9 +14,16 @@ from adl._validation import (
     working_dtype,
 )
 from adl.coding.collect import ChunkCoder, collect_codes
-from adl.coding.dictionary import Dictionary, kept_dictionary, lengths
+from adl.coding.dictionary import Dictionary, kept_dictionary
 from adl.coding.omp import check_mask, check_pursuit, omp_coder
 from adl.coding.transformer import SynthesisTransformer
+
+
+def distinct_rows(rows: np.ndarray) -> np.ndarray:
+    """The first of each set of equal rows."""
+    if len(set(row_norms(rows).tolist())) == len(rows):
+        return rows
+    return np.array(list({row.tobytes(): row for row in rows}.values()))
 
 
 def drawn_samples(
@@ -23,13 +31,13 @@ def drawn_samples(
 ) -> np.ndarray:
     """Up to ``count`` different random samples; a missing entry is its sample's mean."""
     rows = rng.choice(len(X), min(len(X), count), replace=False)
-    samples = read_rows(X, rows, np.float64, None)
+    samples = read_rows(X, rows, working_dtype(X) if mask is None else np.float64, None)
     if mask is not None:
         seen = mask[rows]
         totals = samples.sum(axis=1, where=seen, keepdims=True)
         samples = np.where(seen, samples, totals / seen.sum(axis=1, keepdims=True).clip(1))
     check_finite(samples)
-    return np.array(list({row.tobytes(): row for row in samples}.values()))
+    return distinct_rows(samples)
 
 
 class SynthesisLearner(SynthesisTransformer):
@@ -58,11 +66,13 @@ class SynthesisLearner(SynthesisTransformer):
         else:
             check_option(self.init, "init", ("samples", "random", "dct"))
             size = n_atoms or d
-            atoms = dct_atoms(size, d) if self.init == "dct" else random_atoms(size, d, rng)
+            atoms = dct_atoms(size, d) if self.init == "dct" else np.empty((0, d))
             if self.init == "samples":
                 # Long samples weigh most in the error, so they are drawn in proportion to length.
                 samples = drawn_samples(X, mask, 6 * size, rng)
-                keys = lengths(samples) / rng.exponential(size=len(samples))
+                keys = row_norms(samples) / rng.exponential(size=len(samples))
                 chosen = np.argsort(-keys, kind="stable")[: min(size, np.count_nonzero(keys))]
-                atoms[: len(chosen)] = samples[chosen] / lengths(samples[chosen])[:, None]
+                atoms = unit_rows(samples[chosen])
+            if len(atoms) < size:
+                atoms = np.vstack([atoms, random_atoms(size - len(atoms), d, rng)])
         return np.ascontiguousarray(atoms, working_dtype(X))

@@ -84,7 +84,7 @@ class BayesianKSVD(BatchLearner):
     def _thresholds(self, fit: Approximation, first: bool) -> np.ndarray:
         decay = check_number(self.decay, "decay", high=1)
         history = np.zeros(0) if first else self.threshold_history_
-        atoms, n_nonzero = fit.atoms, fit.codes.nnz
+        atoms, n_nonzero = fit.atoms, len(fit.coefs)
         self.p_ = 1 - n_nonzero / (len(fit.X) * len(atoms))
         self.signal_variance_ = float(fit.atom_energies().sum() / max(n_nonzero, 1))
         self.noise_variance_ = fit.error() / max(fit.n_observed - n_nonzero, 1)

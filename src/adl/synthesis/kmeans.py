@@ -1,56 +1,77 @@
 """K-SVD's K-means case: each sample takes one atom, with a coefficient of one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from adl._core import kernels
+from adl._core.threads import for_each, row_chunks
+from adl._linalg import row_norms
 from adl._validation import read_rows
 from adl.coding.analysis import raise_not_finite
 from adl.coding.collect import ChunkCoder
-from adl.synthesis.approximation import Approximation
+from adl.synthesis.approximation import sum_of_squares
+from adl.synthesis.batch import Pass
 from adl.synthesis.replacement import worst_samples
+
+
+def _labeller(centres: np.ndarray) -> Callable[[np.ndarray, np.ndarray], None]:
+    """A function that writes, for each row of a block, the index of its nearest centre."""
+    # With m the centres' mean and c = m + e, the nearest has the largest x.e - (m + e/2).e.
+    middle = centres.mean(axis=0)
+    directions = centres - middle
+    unit = float(row_norms(directions).max()) or 1.0
+    directions /= unit
+    offsets = -(directions @ middle) - np.vecdot(directions, directions) * (unit / 2)
+
+    def label(block: np.ndarray, labels: np.ndarray) -> None:
+        if not kernels.ksvd.nearest(block, directions, offsets, labels):
+            raise_not_finite(block, centres)
+
+    return label
+
+
+def _row_cost(centres: np.ndarray) -> int:
+    return (len(centres) + 16) * (centres.shape[1] + 16)
 
 
 def nearest_coder(X: np.ndarray, centres: np.ndarray) -> ChunkCoder:
     """Code each row by its nearest centre."""
-    # With m the centres' mean and c = m + e, the nearest has the largest x.e - (m + e/2).e.
-    middle = centres.mean(axis=0)
-    spread = centres - middle
-    directions = spread / (abs(spread).max() or 1)
-    offsets = -np.vecdot(middle + spread / 2, directions)
+    label = _labeller(centres)
 
     def encode(rows: slice, values: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
-        block = read_rows(X, rows, centres.dtype)
-        if not kernels.ksvd.nearest(block, directions, offsets, indices):
-            raise_not_finite(block, centres)
+        label(read_rows(X, rows, centres.dtype, None), indices)
         values[:], counts[:] = 1, 1
 
-    n_centres, n_features = centres.shape
-    cost, row_bytes = (n_centres + 32) * (n_features + 16), centres[0].nbytes
-    return ChunkCoder(encode, (len(X), n_centres), centres.dtype, 1, True, cost, row_bytes)
+    shape = len(X), len(centres)
+    return ChunkCoder(encode, shape, centres.dtype, 1, True, _row_cost(centres), centres[0].nbytes)
 
 
-def _move_centres(fit: Approximation) -> None:
-    """Move each centre to the mean of its samples."""
-    shifts = fit.codes.T @ fit.residuals / fit.n_users.clip(1)[:, None]
-    fit.atoms += shifts
-    labels = np.empty(len(fit.X), np.int32)
-    labels[fit.rows] = np.repeat(np.arange(len(shifts)), fit.n_users)
-    ones = np.ones(len(labels), np.int32)
-    code = fit.codes.data, labels, ones
-    kernels.ksvd.residuals(
-        fit.residuals, None, shifts.astype(fit.atoms.dtype), *code, fit.residuals
-    )
-    fit.measure()
+def _lloyd_pass(X: np.ndarray, centres: np.ndarray, refill: bool, n_jobs: int | None) -> Pass:
+    """Move each centre, in place, to the mean of its samples, or if it has none to a far one."""
+    label, sums = _labeller(centres), np.zeros_like(centres)
+    labels, distances = np.empty(len(X), np.intc), np.empty(len(X))
+
+    def pull(rows: slice) -> np.ndarray:
+        block = read_rows(X, rows, centres.dtype, None)
+        label(block, labels[rows])
+        return kernels.ksvd.pull(block, centres, labels[rows], distances[rows])
+
+    chunks = row_chunks(len(X), _row_cost(centres), 16 * centres[0].nbytes)
+    for_each(pull, chunks, n_jobs, sums.__iadd__)
+    sizes = np.bincount(labels, minlength=len(centres))
+    # Moving a centre by s lowers its samples' squared distances by |s|^2 each.
+    error = sum_of_squares(distances) - sum_of_squares(row_norms(sums) / sizes.clip(1) ** 0.5)
+    sums /= sizes.clip(1).astype(sums.dtype)[:, None]
+    centres += sums
+    empty = np.flatnonzero((sizes == 0) & refill)
+    samples = worst_samples(X, None, distances, len(empty)) if len(empty) else centres[:0]
+    centres[empty[: len(samples)]] = samples
+    return Pass(centres, max(error, 0.0), len(X), len(samples))
 
 
-def lloyd_passes(fit: Approximation, centres: np.ndarray, refill: bool) -> Iterator[int]:
-    """Lloyd's algorithm. Each pass yields how many empty centres it moved to far samples."""
+def lloyd_passes(
+    X: np.ndarray, centres: np.ndarray, refill: bool, n_jobs: int | None
+) -> Iterator[Pass]:
     while True:
-        fit.code(nearest_coder(fit.X, centres), centres)
-        _move_centres(fit)
-        empty = np.flatnonzero(fit.n_users == 0)
-        samples = worst_samples(fit, len(empty)) if refill and len(empty) else centres[:0]
-        centres[empty[: len(samples)]] = samples
-        yield len(samples)
+        yield _lloyd_pass(X, centres, refill, n_jobs)

@@ -9,9 +9,8 @@ from adl._validation import Seed, as_matrix, check_option, working_dtype
 from adl.coding.collect import ChunkCoder
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import SELECTIONS
-from adl.synthesis.approximation import Approximation
 from adl.synthesis.base import drawn_samples
-from adl.synthesis.batch import BatchLearner
+from adl.synthesis.batch import BatchLearner, Pass
 from adl.synthesis.kmeans import lloyd_passes, nearest_coder
 
 
@@ -107,12 +106,10 @@ class KSVD(BatchLearner):
     def _coder(self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None) -> ChunkCoder:
         return nearest_coder(X, D.atoms) if self._is_kmeans(mask) else super()._coder(X, D, mask)
 
-    def _passes(
-        self, fit: Approximation, mask: np.ndarray | None, atoms: np.ndarray
-    ) -> Iterator[int]:
+    def _passes(self, X: np.ndarray, mask: np.ndarray | None, atoms: np.ndarray) -> Iterator[Pass]:
         if self._is_kmeans(mask):
-            return lloyd_passes(fit, atoms, self.replace_atoms)
-        return super()._passes(fit, mask, atoms)
+            return lloyd_passes(X, atoms, self.replace_atoms, self.n_jobs)
+        return super()._passes(X, mask, atoms)
 
     def _starting_atoms(
         self, X: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator, resume: bool

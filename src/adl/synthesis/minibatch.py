@@ -88,13 +88,16 @@ class MiniBatchKSVD(SynthesisLearner):
         rng = as_generator(self.random_state)
         X, mask, stream = self._begin(X, mask, rng, self.warm_start)
         n_batches = self._batch_count(len(X), stream)
+        if n_batches == 1:
+            X = read_rows(X, slice(None), stream["atoms"].dtype, None)
         totals = [np.full(2, np.inf)]
         with progress_bar(max_iter * n_batches, "MiniBatchKSVD", self.verbose, "batch") as bar:
             for index in range(max_iter):
                 totals.append(np.zeros(2))
                 for batch, rows in enumerate(np.array_split(rng.permutation(len(X)), n_batches)):
                     settling = index * n_batches + batch >= 0.8 * max_iter * n_batches
-                    totals[-1] += self._learn(stream, X, mask, np.sort(rows), not settling)
+                    chosen = np.sort(rows) if n_batches > 1 else slice(None)
+                    totals[-1] += self._learn(stream, X, mask, chosen, not settling)
                     bar.update()
                 if (abs(totals[-1] - totals[-2]) <= tol * totals[-1]).all():
                     break
@@ -104,7 +107,8 @@ class MiniBatchKSVD(SynthesisLearner):
     def partial_fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Learn from these samples once, in their order, and a batch at a time if they are many."""
         X, mask, stream = self._begin(X, mask, as_generator(self.random_state), True)
-        batches = np.array_split(np.arange(len(X)), self._batch_count(len(X), stream))
+        count = self._batch_count(len(X), stream)
+        batches = (slice(len(X) * i // count, len(X) * (i + 1) // count) for i in range(count))
         error = sum(self._learn(stream, X, mask, rows, True)[0] for rows in batches)
         return self._record(stream, [*getattr(self, "objective_", []), error])
 
@@ -125,19 +129,24 @@ class MiniBatchKSVD(SynthesisLearner):
         return -(-n_samples // check_integer(size, "batch_size"))
 
     def _learn(
-        self, stream: dict, X: np.ndarray, mask: np.ndarray | None, rows: np.ndarray, split: bool
+        self,
+        stream: dict,
+        X: np.ndarray,
+        mask: np.ndarray | None,
+        rows: np.ndarray | slice,
+        split: bool,
     ) -> tuple[float, int]:
         """Update the stream from some rows; return their coding error and non-zeros."""
         atoms = stream["atoms"]
         X, mask = read_rows(X, rows, atoms.dtype, None), None if mask is None else mask[rows]
         fit = Approximation(X, mask, atoms.dtype, self.n_jobs)
         fit.code(self._coder(X, Dictionary(atoms, atoms.dtype), mask), atoms)
-        error, uses = fit.error(), fit.codes.nnz / len(atoms)
+        error, uses = fit.error(), len(fit.coefs) / len(atoms)
 
         stream["seen"] += len(X)
         fade = (1 - len(X) / stream["seen"]) ** _FORGETTING
         inertia = fade * stream["energies"] * (fit.n_observed / X.size)
-        fit.update_atoms(1, inertia=np.sqrt(inertia))
+        fit.update_atoms(exact=False, inertia=np.sqrt(inertia))
         stream["energies"] = fade * stream["energies"] + fit.atom_energies()
         stream["count"] = fade * stream["count"] + len(X)
         stream["idle"] = np.where(fit.n_users, 0, stream["idle"] + uses)
@@ -149,7 +158,7 @@ class MiniBatchKSVD(SynthesisLearner):
                 energies = stream["energies"] * (len(X) / stream["count"])
                 moved = np.append(moved, split_overloaded(fit, energies))
             stream["idle"][moved] = 0
-        return error, fit.codes.nnz
+        return error, len(fit.coefs)
 
     def _record(self, stream: dict, objective: list[float]) -> Self:
         self.components_ = stream.pop("atoms")

@@ -3,26 +3,28 @@
 import numpy as np
 
 from adl._linalg import row_norms, unit_rows
-from adl._validation import read_rows
-from adl.coding.dictionary import lengths
+from adl._validation import read_rows, working_dtype
 from adl.metrics import nearest_atoms
 from adl.synthesis.approximation import Approximation
+from adl.synthesis.base import distinct_rows
 
 _OPTIMISM = 6  # a split gains more than the residuals show, once its users are coded afresh
 _LEAST_SPREAD = 0.005  # below this squared tangent, the halves would have a cosine above 0.99
 _SAMPLED_USERS = 256
 
 
-def worst_samples(fit: Approximation, count: int) -> np.ndarray:
+def worst_samples(
+    X: np.ndarray, mask: np.ndarray | None, errors: np.ndarray, count: int
+) -> np.ndarray:
     """Up to ``count`` different samples, worst coded first; missing entries are zero."""
-    count = min(count, len(fit.errors))
-    rows = np.flatnonzero(fit.errors >= np.partition(fit.errors, -count)[-count])
-    rows = rows[np.argsort(-fit.errors[rows], kind="stable")[:count]]
-    samples = read_rows(fit.X, rows, fit.atoms.dtype, None)
-    if fit.mask is not None:
-        samples = np.where(fit.mask[rows], samples, 0)
-    samples = samples[fit.errors[rows] > np.finfo(samples.dtype).eps ** 0.5 * row_norms(samples)]
-    return samples[np.sort(np.unique(samples, axis=0, return_index=True)[1])]
+    count = min(count, len(errors))
+    rows = np.flatnonzero(errors >= np.partition(errors, -count)[-count])
+    rows = rows[np.argsort(-errors[rows], kind="stable")[:count]]
+    samples = read_rows(X, rows, working_dtype(X), None)
+    if mask is not None:
+        samples = np.where(mask[rows], samples, 0)
+    samples = samples[errors[rows] > np.finfo(samples.dtype).eps ** 0.5 * row_norms(samples)]
+    return distinct_rows(samples)
 
 
 def replace_unused(fit: Approximation, unused: np.ndarray) -> np.ndarray:
@@ -33,14 +35,14 @@ def replace_unused(fit: Approximation, unused: np.ndarray) -> np.ndarray:
     atoms = np.flatnonzero(unused)
     if not len(atoms):
         return atoms
-    samples = worst_samples(fit, len(atoms))
+    samples = worst_samples(fit.X, fit.mask, fit.errors, len(atoms))
     fit.atoms[atoms[: len(samples)]] = unit_rows(samples)
     return atoms[: len(samples)]
 
 
 def _leading_direction(residuals: np.ndarray) -> tuple[np.ndarray, float]:
     """Nearly the first right singular vector, and the mean square of the rows along it."""
-    sizes = lengths(residuals)
+    sizes = row_norms(residuals)
     if not sizes.any():
         return residuals[0], 0.0
     residuals = residuals / float(sizes.max())
