@@ -3,9 +3,9 @@
 from libc.math cimport INFINITY
 from libc.string cimport memcmp
 
+from adl._core.coarse cimport coarse_stride, coarsen_gram
 from adl._core.dictionary cimport fill_gram, length, normalise, unscale_code
 from adl._core.peaks cimport row_stride
-from adl._core.screening cimport coarse_stride, coarsen_gram
 from adl._core.vector cimport epsilon, real
 
 

@@ -6,31 +6,34 @@
 from libc.string cimport memset
 
 from adl._core.blas cimport axpy
+from adl._core.coarse cimport coarse_stride
+from adl._core.correlation_screen cimport most_correlated
 from adl._core.dictionary cimport (
     Dictionary, aligned, block_rows, correlations, describe, length, overlaps, subtract_overlaps,
     synthesise,
 )
+from adl._core.gain_screen cimport UNDECIDED, most_gaining
 from adl._core.gains cimport best_gain
 from adl._core.greedy_step cimport admit, refine
 from adl._core.peaks cimport row_stride
-from adl._core.screening cimport (
-    Scratch, Screen, expect, place_screen, rebase, screen_work_size, screened_atom,
-)
+from adl._core.screen cimport Scratch, Screen, expect, place_screen, rebase, screen_work_size
 from adl._core.support cimport (
-    Support, explained, list_size, place_support, support_work_size, write_code,
+    Support, explained, factor_row, list_size, place_support, support_work_size, write_code,
 )
 from adl._core.vector cimport epsilon, largest, real
 
 cdef enum:
     MOST_TOGETHER = 4  # divides every block of `correlations`
     SHORT_PURSUIT = 16384  # Gram entries read; longer ones would evict each other from the cache
+    CACHED_ATOMS = 512  # the Gram matrix of no more is near enough not to be fetched ahead
 
 cdef cppclass Signal[T]:
     Support[T] support
     Screen[T] screen
     const T* x
-    T* correlations  # with x; for orthogonal least squares, with the residual
-    T* distances  # each atom's from the support's span, squared
+    bint tracked  # orthogonal least squares in full precision
+    T* correlations  # with x or, if tracked, with the residual
+    T* distances  # if tracked: each atom's from the support's span, squared
     T* direction  # the newest, as `admit` returns it
     T diagonal, correlation, advance  # of the newest atom
     Py_ssize_t atom  # the next to add
@@ -46,8 +49,8 @@ cdef inline Py_ssize_t omp_work_size(
 ) noexcept nogil:
     cdef Py_ssize_t stride = row_stride(n_atoms)
     cdef Py_ssize_t each = support_work_size(limit) + screen_work_size(n_atoms, limit) + stride
-    return (16 + (3 + block_rows(n_rows, n_atoms, n_features)) * stride + list_size(n_features)
-            + signals_together(n_atoms, limit) * each)
+    return (16 + (2 + block_rows(n_rows, n_atoms, n_features)) * stride + coarse_stride(n_atoms)
+            + list_size(n_features) + signals_together(n_atoms, limit) * each)
 
 
 cdef inline bint within(
@@ -63,18 +66,54 @@ cdef inline bint within(
     return p.energy <= goal
 
 
+cdef inline Py_ssize_t turn(
+    Dictionary[real]* D, Signal[real]* p, Support[real]* s, real advance, Scratch[real]* scratch
+) noexcept nogil:
+    """Take the newest direction of `s` off every correlation and distance; return the best atom."""
+    subtract_overlaps[real](D, s, factor_row(s.factor, s.size - 1), scratch.zeros, scratch.scores,
+                            scratch.peaks, scratch.signal)
+    p.distances[s.atoms[s.size - 1]] = 0
+    return best_gain[real](scratch.scores, -advance, 1, D.n_atoms, p.norm, p.correlations,
+                           p.distances, scratch.scores, scratch.peaks)
+
+
+cdef inline void start_tracking(
+    Dictionary[real]* D, Signal[real]* p, Scratch[real]* scratch
+) noexcept nogil:
+    """Compute the residual's correlations, and the distances as they were a step ago."""
+    cdef Support[real] earlier = p.support
+    cdef Py_ssize_t j
+    p.tracked = True
+    for j in range(D.stride):
+        p.distances[j] = 1
+    for j in range(1, p.support.size):
+        earlier.size = j
+        turn[real](D, p, &earlier, 0, scratch)
+    if p.support.size:
+        subtract_overlaps[real](D, &p.support, p.support.coefs, p.correlations, p.correlations,
+                                scratch.peaks, scratch.signal)
+
+
 cdef inline Py_ssize_t next_atom(
     Dictionary[real]* D, Signal[real]* p, bint least_squares, Scratch[real]* scratch
 ) noexcept nogil:
-    if not least_squares:
-        # No correlation was above the chosen atom's, and none has changed by more than the advance.
-        return screened_atom(&p.screen, D, &p.support, <const real*>p.correlations,
-                             <real>(abs(p.correlation) + abs(p.advance)), scratch)
-    subtract_overlaps(D, &p.support, <const real*>p.direction, <const real*>scratch.zeros,
-                      scratch.scores, scratch.peaks, scratch.signal)
-    p.distances[p.atom] = 0
-    return best_gain(<const real*>scratch.scores, <real>-p.advance, <real>1, D.n_atoms, p.norm,
-                     p.correlations, p.distances, scratch.scores, scratch.peaks)
+    cdef Py_ssize_t atom
+    if p.tracked:
+        return turn[real](D, p, &p.support, p.advance, scratch)
+    if not D.coarse:
+        return rebase[real](&p.screen, D, &p.support, p.correlations, scratch)
+    if least_squares:
+        atom = most_gaining[real](&p.screen, D, &p.support, p.correlations, p.direction, p.advance,
+                                  p.norm, scratch)
+    else:
+        atom = most_correlated[real](&p.screen, D, &p.support, p.correlations, p.correlation,
+                                     p.advance, scratch)
+    if atom == UNDECIDED:
+        start_tracking(D, p, scratch)
+        return turn[real](D, p, &p.support, 0, scratch)
+    if atom >= 0 and D.n_atoms > CACHED_ATOMS:
+        expect[real](D, &p.support, atom)
+    return atom
 
 
 cdef inline void pursue(
@@ -83,14 +122,14 @@ cdef inline void pursue(
 ) noexcept nogil:
     cdef Signal[real]* running[MOST_TOGETHER]
     cdef Signal[real]* p
-    cdef Py_ssize_t i, j, n_running = 0
+    cdef Py_ssize_t i, n_running = 0
     for i in range(n):
         p = signals + i
-        p.support.size, p.energy = 0, 1
+        p.support.size, p.energy, p.tracked = 0, 1, False
         if p.norm > bound:
             p.atom = rebase(&p.screen, D, &p.support, <const real*>p.correlations, scratch)
-            for j in range(D.stride if least_squares else 0):
-                p.distances[j] = 1
+            if least_squares and not D.coarse:
+                start_tracking(D, p, scratch)
             running[n_running] = p
             n_running += 1
     while n_running:
@@ -105,7 +144,7 @@ cdef inline void pursue(
         for i in range(n):
             p = running[i]
             p.correlation = p.correlations[p.atom]
-            if not least_squares:
+            if not p.tracked:
                 p.correlation -= explained[real](&p.support)
             p.direction = admit[real](&p.support, p.atom, p.correlation, p.diagonal, p.norm)
             if p.direction and p.support.size < limit:
@@ -114,8 +153,6 @@ cdef inline void pursue(
                 n_running += bound == 0 or not within(D, p, bound, scratch.signal)
         for i in range(n_running):
             running[i].atom = next_atom[real](D, running[i], least_squares, scratch)
-            if running[i].atom >= 0 and D.coarse:
-                expect[real](D, &running[i].support, running[i].atom)
 
 
 cdef inline Py_ssize_t batch_omp(
@@ -124,7 +161,7 @@ cdef inline Py_ssize_t batch_omp(
     Py_ssize_t limit, double bound, bint least_squares,
     real* values, int* indices, int* counts,  # out: packed rows, and the length of each
     real* work,  # omp_work_size entries
-    const short* coarse=NULL,  # from screening.coarsen_gram: the same codes, sooner
+    const short* coarse=NULL,  # from coarse.coarsen_gram: the same codes, sooner
 ) noexcept nogil:
     """Code each row with up to `limit` atoms, or until its residual's norm is within `bound`.
 
@@ -140,7 +177,7 @@ cdef inline Py_ssize_t batch_omp(
     scratch.zeros = aligned(work)
     memset(scratch.zeros, 0, D.stride * sizeof(real))
     scratch.scores = scratch.zeros + D.stride
-    scratch.peaks = scratch.scores + D.stride
+    scratch.peaks = scratch.scores + coarse_stride(n_atoms)
     scratch.signal = scratch.peaks + D.stride
     work = scratch.signal + list_size(n_features)
     for i in range(together):

@@ -22,7 +22,7 @@ cdef enum:
 cdef cppclass Dictionary[T]:
     const T* atoms
     const T* gram  # NULL, or n_atoms rows `stride` apart, padded with zeros
-    const short* coarse  # NULL, or its 16-bit copy: see screening.pxd
+    const short* coarse  # NULL, or its 16-bit copy: see coarse.pxd
     Py_ssize_t n_atoms, n_features, stride
 
 

@@ -12,6 +12,15 @@ cdef inline real least_distance(const real* like) noexcept nogil:
     return 32 * epsilon(like)
 
 
+cdef inline real damping(const real* like) noexcept nogil:
+    """Shrinking loses digits of n; adding this keeps that from favouring nearly dependent atoms."""
+    return 1024 * epsilon(like)
+
+
+cdef inline real gain_of(real c, real n) noexcept nogil:
+    return c * c / (n + damping(&n)) if n > least_distance(&n) else 0
+
+
 cdef inline Py_ssize_t best_gain(
     const real* overlaps, real step, real shrink, Py_ssize_t n_atoms, double norm,
     real* correlations, real* distances,  # in and out
@@ -22,8 +31,7 @@ cdef inline Py_ssize_t best_gain(
     cdef Vec[real] overlap, c, n, gain, peak
     cdef Vec[real] unit = broadcast(<real>min(1 / norm, largest(gains)))
     cdef Vec[real] least = broadcast(least_distance(<const real*>gains))
-    # Shrinking loses digits of n; damping keeps that from favouring nearly dependent atoms.
-    cdef Vec[real] damping = broadcast(<real>(1024 * epsilon(gains) if shrink else 0))
+    cdef Vec[real] added = broadcast(<real>(damping(<const real*>gains) if shrink else 0))
     for block in range(block_count(gains, n_atoms)):
         peak = broadcast(<real>0)
         for v in range(block_vectors(gains)):
@@ -34,7 +42,7 @@ cdef inline Py_ssize_t best_gain(
             store(correlations + at, c)
             store(distances + at, n)
             c = c * unit
-            gain = keep(n > least, c * c / (n + damping))
+            gain = keep(n > least, c * c / (n + added))
             store(gains + at, gain)
             peak = maximum(peak, gain)
         store(peaks + block * width, peak)

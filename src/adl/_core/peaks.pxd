@@ -59,6 +59,22 @@ cdef inline unsigned long long reaching(
     return found
 
 
+cdef inline Py_ssize_t list_reaching(
+    const real* scores, Py_ssize_t n, real level, const real* peaks, Py_ssize_t most, int* indices
+) noexcept nogil:
+    """List the scores that reach a positive level, giving up at one more than `most`."""
+    cdef Py_ssize_t block, count = 0
+    cdef unsigned long long found
+    for block in range(block_count(scores, n)):
+        if bits(load(peaks + block * lanes(peaks)) >= broadcast(level)):
+            found = reaching(scores + block * block_size(scores), level, False)
+            while found and count <= most:
+                indices[count] = block * block_size(scores) + lowest_bit(found)
+                count += 1
+                found &= found - 1
+    return count
+
+
 cdef inline Py_ssize_t highest(
     const real* scores, Py_ssize_t n, bint either_sign, const real* peaks
 ) noexcept nogil:

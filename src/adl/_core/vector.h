@@ -162,6 +162,7 @@ template <class T> ADL_INLINE std::ptrdiff_t compress(Mask<T> m, std::int32_t fi
 
 ADL_INLINE void prefetch(const void* start, std::size_t bytes) {
     for (std::size_t i = 0; i < bytes; i += 64) __builtin_prefetch((const char*)start + i);
+    asm volatile("");  // or GCC drops a function that only prefetches, as having no effect
 }
 
 // 16-bit fixed point with 15 fraction bits. Differences wrap around; products are rounded.

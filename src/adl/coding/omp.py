@@ -70,7 +70,7 @@ def omp_coder(
     gram_cost = (D.n_atoms + 64) * (D.n_features + steps * (steps + 12))
     saving = (len(X) + 5) * direct_cost - len(X) * gram_cost
     gram = D.unit.gram(saving, n_jobs) if mask is None else None
-    screened = gram is not None and not pursuit.least_squares and gram[0].nbytes * steps > _SCREENED
+    screened = gram is not None and gram[0].nbytes * steps > _SCREENED
     coarse = D.unit.coarse_gram if screened else None
     singles = D.unit.singles if gram is None and not pursuit.least_squares else None
     squares = None
