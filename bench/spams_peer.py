@@ -15,6 +15,7 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 ATTEMPTS = 10
+_processes = {}
 
 
 def time_spams(function, *arrays, threads, repeats=2, valid=None, **options):
@@ -27,12 +28,15 @@ def time_spams(function, *arrays, threads, repeats=2, valid=None, **options):
     runs = []
     for kernel in [None, *sorted(kernels)]:
         for _ in range(ATTEMPTS):
-            with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as process:
-                call = process.submit(_run, function, arrays, options, threads, repeats, kernel)
-                seconds, output = call.result()
+            key = (threads, kernel)
+            if key not in _processes:
+                _processes[key] = ProcessPoolExecutor(1, mp_context=get_context("spawn"))
+            call = _processes[key].submit(_run, function, arrays, options, repeats, *key)
+            seconds, output = call.result()
             if (valid or _finite_and_nonzero)(output):
                 runs.append((seconds, output))
                 break
+            _processes.pop(key).shutdown()
     if not runs:
         raise RuntimeError(f"spams.{function} gave no valid output in any process")
     return min(runs, key=lambda run: run[0])
@@ -42,7 +46,7 @@ def _finite_and_nonzero(output):
     return 0 < abs(output).sum() < np.inf
 
 
-def _run(function, arrays, options, threads, repeats, kernel):
+def _run(function, arrays, options, repeats, threads, kernel):
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
     if kernel:
         os.environ["OPENBLAS_CORETYPE"] = kernel
@@ -50,7 +54,8 @@ def _run(function, arrays, options, threads, repeats, kernel):
 
     columns = [np.asfortranarray(array.T) for array in arrays]
     times = []
-    for _ in range(repeats):
+    time.sleep(0.15)  # the idle workers of the contender before spin for a while
+    while len(times) < repeats or sum(times) < 0.03:
         start = time.perf_counter()
         output = getattr(spams, function)(*columns, numThreads=threads, **options)
         times.append(time.perf_counter() - start)

@@ -129,23 +129,73 @@ def swept_omp(shape, selection):
     return shape and random_omp(shape, selection)
 
 
-def swept_lasso(shape):
-    """The penalty is the first signal's correlation at the rank of the wanted non-zeros."""
+def penalty(X, D, n_nonzero):
+    """The first signal's correlation at the rank of the wanted non-zeros."""
+    return float(np.sort(abs(D @ X[0]))[-n_nonzero]) * 0.99
+
+
+def swept_coding(shape, contenders):
+    """``contenders(X, D, k)`` gives our call and the peer's."""
     if not (shape := affordable(shape, shape.n_features // 2)):
         return None
     X, D = shape.problem()
-    alpha = float(np.sort(abs(D @ X[0]))[-shape.n_nonzero]) * 0.99
-    return Trial(
-        ours=lambda: adl.lasso(X, D, alpha=alpha),
-        peers={"spams.lasso": spams("lasso", X, D, lambda1=alpha)},
-        floor=lambda: X @ D.T,
-    )
+    ours, peer = contenders(X, D, shape.n_nonzero)
+    return Trial(ours, {"peer": peer}, floor=lambda: X @ D.T)
+
+
+def residual_of(X, D, k):
+    return float(np.linalg.norm(X[0] - adl.omp(X[:1], D, n_nonzero_coefs=k) @ D))
+
+
+def bounded(X, D, k):
+    bound = residual_of(X, D, k)
+    limit = min(2 * k, *D.shape)
+    ours = partial(adl.omp, X, D, n_nonzero_coefs=limit, max_residual=bound)
+    return ours, spams("omp", X, D, L=limit, eps=bound**2)
+
+
+def masked(X, D, k):
+    mask = np.random.default_rng(0).random(X.shape) < 0.75
+    return partial(adl.omp, X, D, n_nonzero_coefs=k, mask=mask), spams("ompMask", X, D, mask, L=k)
+
+
+def penalised(X, D, k):
+    alpha = penalty(X, D, k)
+    return partial(adl.lasso, X, D, alpha=alpha), spams("lasso", X, D, lambda1=alpha)
+
+
+def constrained(X, D, k):
+    bound = (residual_of(X, D, k) + float(np.linalg.norm(X[0]))) / 2
+    ours = partial(adl.basis_pursuit, X, D, max_residual=bound)
+    return ours, spams("lasso", X, D, lambda1=bound**2, mode=1)
+
+
+def bayesian(X, D, k):
+    """No library has this pursuit, so it stands beside the peer's OMP with as many atoms."""
+    ours = partial(adl.bayesian_pursuit, X, D, noise_std=penalty(X, D, k) / 3)
+    return ours, spams("omp", X, D, L=max(1, ours().nnz // len(X)))
+
+
+def transforming(X, D, k):
+    coder = adl.SparseCoder(D, n_nonzero_coefs=k, sparse_output=True)
+    return partial(coder.transform, X), spams("omp", X, D, L=k)
+
+
+def decoding(X, D, k):
+    codes = adl.analysis_encode(X, D, n_nonzero_coefs=k)
+    return partial(adl.SparseCoder(D).inverse_transform, codes), lambda: codes @ D
 
 
 SWEEP = {
     "omp": partial(swept_omp, selection="omp"),
     "ols": partial(swept_omp, selection="ols"),
-    "lasso": swept_lasso,
+    "omp to a bound": partial(swept_coding, contenders=bounded),
+    "omp with a mask": partial(swept_coding, contenders=masked),
+    "lasso": partial(swept_coding, contenders=penalised),
+    "basis_pursuit": partial(swept_coding, contenders=constrained),
+    "bayesian_pursuit": partial(swept_coding, contenders=bayesian),
+    "SparseCoder.transform": partial(swept_coding, contenders=transforming),
+    "SparseCoder.inverse_transform": partial(swept_coding, contenders=decoding),
 }
 DTYPES = ("float32", "float64")
 SHAPES = [

@@ -1,19 +1,23 @@
 # The lasso by Goldfarb and Idnani's active-set method (1983), applied to its dual.
 #
 # z is optimal when its correlations c = c0 - G z equal alpha * sign(z) on the support and lie
-# within alpha elsewhere. The first condition is held throughout. Each step admits the atom that
-# breaks the second most, dropping any coefficient that reaches zero on the way, so the objective
-# falls at every step and linearly dependent atoms need no special case.
+# within alpha elsewhere. The first condition is held throughout. Each step admits an atom that
+# breaks the second, the worst first, dropping any coefficient that reaches zero on the way. So the
+# objective falls at every step, and linearly dependent atoms need no special case.
 
 from libc.math cimport sqrt
 
 from adl._core.dictionary cimport Dictionary, overlaps, subtract_overlaps
-from adl._core.peaks cimport highest, mark_peaks, row_stride
+from adl._core.peaks cimport highest, mark_peaks, retire, row_stride
 from adl._core.support cimport (
-    Support, append, close_gap, fresh_given, least_pivot, list_size, move,
+    Support, append, close_gap, explained, fresh_given, least_pivot, list_size, move,
     place_support, remove, solve, support_work_size,
 )
 from adl._core.vector cimport epsilon, real
+
+cdef enum:
+    MOST_MISSES = 4
+    CHEAP_PASS = 2048  # Gram entries; with fewer to read, recomputing every correlation is quicker
 
 cdef cppclass Lasso[T]:
     Support[T] support
@@ -52,6 +56,10 @@ cdef inline Py_ssize_t strongest(Lasso[real]* p, Dictionary[real]* D) noexcept n
     if p.positive:
         mark_peaks(p.correlations, D.n_atoms, False, p.peaks)
     return highest(p.correlations, D.n_atoms, not p.positive, p.peaks)
+
+
+cdef inline real excess_of(Lasso[real]* p, Py_ssize_t atom, real alpha) noexcept nogil:
+    return (p.correlations[atom] if p.positive else abs(p.correlations[atom])) - alpha
 
 
 cdef inline bint blocked(Lasso[real]* p, real* step) noexcept nogil:
@@ -110,6 +118,30 @@ cdef inline bint enter(
     return True
 
 
+cdef inline void enter_runners_up(
+    Lasso[real]* p, Dictionary[real]* D, Py_ssize_t atom, real alpha, real least_excess
+) noexcept nogil:
+    """Go down the correlations as last computed, and admit the atoms that are still strong.
+
+    Checking one atom costs far less than recomputing them all.
+    """
+    cdef Support[real]* s = &p.support
+    cdef Py_ssize_t misses = 0
+    cdef real squared_length, excess
+    while misses < MOST_MISSES:
+        retire(p.correlations, atom, not p.positive, p.peaks)
+        atom = highest(p.correlations, D.n_atoms, not p.positive, p.peaks)
+        if atom < 0 or not excess_of(p, atom, alpha) > least_excess:
+            return
+        excess = excess_of(p, atom, alpha)
+        squared_length = overlaps[real](D, s, atom)
+        p.correlations[atom] = p.initial[atom] - explained[real](s)
+        if not excess_of(p, atom, alpha) > max(excess / 2, least_excess):
+            misses += 1
+        elif not enter(p, atom, squared_length, alpha):
+            return
+
+
 cdef inline bint descend(Lasso[real]* p, Dictionary[real]* D, real alpha) noexcept nogil:
     """From a settled support to the optimum, leaving its correlations. False if it cycles."""
     cdef Support[real]* s = &p.support
@@ -119,7 +151,7 @@ cdef inline bint descend(Lasso[real]* p, Dictionary[real]* D, real alpha) noexce
         atom = strongest[real](p, D)
         if atom < 0:
             return True
-        excess = (p.correlations[atom] if p.positive else abs(p.correlations[atom])) - alpha
+        excess = excess_of(p, atom, alpha)
         squared_length = overlaps[real](D, s, atom)
         noise, drift = abs(p.initial[atom]), 0
         for j in range(s.size):
@@ -127,6 +159,8 @@ cdef inline bint descend(Lasso[real]* p, Dictionary[real]* D, real alpha) noexce
             drift = max(drift, abs(p.correlations[s.atoms[j]] - alpha * p.signs[j]))
         noise *= 2 * epsilon(s.coefs)
         if excess > noise + 2 * drift and enter(p, atom, squared_length, alpha):
+            if excess > 512 * (noise + drift) and not (D.gram and s.size * D.n_atoms < CHEAP_PASS):
+                enter_runners_up(p, D, atom, alpha, <real>(excess / 6))
             continue
         if drift <= 4 * noise or refinements == 3:
             return True
@@ -154,7 +188,8 @@ cdef inline real alpha_for_energy(Lasso[real]* p, real alpha, real surplus) noex
 
 
 cdef inline bint solve_basis_pursuit(
-    Lasso[real]* p, Dictionary[real]* D, const real* initial, real bound, real resolution
+    Lasso[real]* p, Dictionary[real]* D, const real* initial, real bound, real resolution,
+    real faintest,  # an atom that reaches less far along the residual does so by rounding error
 ) noexcept nogil:
     """Minimise |z|_1 with |x - zD| <= bound, given the correlations of an x of length one.
 
@@ -164,12 +199,12 @@ cdef inline bint solve_basis_pursuit(
     """
     cdef Support[real]* s = &p.support
     cdef Py_ssize_t _, j
-    cdef real surplus, noise, bulk = 0
+    cdef real surplus, noise, least, bulk = 0
     p.initial, s.size = initial, 0
     j = strongest[real](p, D)
     if j < 0 or bound >= 1:
         return True
-    cdef real high = abs(initial[j]), low = 0, alpha = high / 4, least = resolution * high
+    cdef real high = abs(initial[j]), start = high, low = 0, alpha = high / 4
     for _ in range(200):
         settle(p, alpha)
         if not descend(p, D, alpha):
@@ -179,15 +214,16 @@ cdef inline bint solve_basis_pursuit(
             surplus -= s.coefs[j] * (initial[s.atoms[j]] + p.correlations[s.atoms[j]])
             bulk += abs(s.coefs[j] * initial[s.atoms[j]])
         noise = 8 * epsilon(initial) * (1 + bulk)
+        least = max(resolution * start, faintest * sqrt(max(surplus + bound * bound, 0)))
         if bound * bound < 100 * noise:  # too small to measure: it is met by no residual at all
             surplus = 1
         if abs(surplus) <= noise or high - low <= 4 * epsilon(initial) * high:
             return True
-        if surplus > 0 and alpha <= least:
+        if surplus > 0 and alpha <= 1.5 * least:
             settle(p, <real>0)
             return True
         low, high = (low, alpha) if surplus > 0 else (alpha, high)
-        alpha = max(alpha_for_energy(p, alpha, surplus), alpha / 8)
+        alpha = max(alpha_for_energy(p, alpha, surplus), alpha / 8, least)
         if not low < alpha < high:
             alpha = (low + high) / 2
     return False

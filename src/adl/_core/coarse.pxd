@@ -106,10 +106,10 @@ cdef inline short subtract_squares(
     const short* row, Py_ssize_t n_atoms, short* room
 ) noexcept nogil:
     """room -= row^2, wrapping around. Returns the most that any entry is now below zero."""
-    cdef Py_ssize_t at = 0, v, width = fixed_lanes()
+    cdef Py_ssize_t at = 0, _, width = fixed_lanes()
     cdef Fixed entry, zero = fixed_of(0), worst = fixed_of(-FULL_SCALE)
     while at < n_atoms:
-        for v in range(GROUP // width):
+        for _ in range(GROUP // width):
             entry = fixed_load(row + at)
             entry = fixed_load(room + at) - entry * entry
             fixed_store(room + at, entry)

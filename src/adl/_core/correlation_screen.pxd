@@ -20,8 +20,10 @@ from adl._core.vector cimport (
     Fixed, Vec, broadcast, compress, fixed_of, keep, lane_sum, lanes, load, magnitude, real,
 )
 
-cdef enum:
-    LONG_PURSUIT = 65536  # atoms x steps, from which leaving moves out repays its bookkeeping
+
+cdef inline bint is_long(Screen[real]* screen, Dictionary[real]* D) noexcept nogil:
+    """Whether leaving moves out repays its bookkeeping."""
+    return D.n_atoms * screen.list_size >= 65536
 
 
 cdef inline void note_newest(
@@ -30,8 +32,8 @@ cdef inline void note_newest(
     """Add the newest atom's overlaps to the |g|^2. Each term errs by under two units."""
     cdef Py_ssize_t i, atom = s.atoms[s.size - 1], stride = coarse_stride(D.n_atoms)
     if s.size == 1:
-        screen.greatest_square = 0 if D.n_atoms * screen.list_size >= LONG_PURSUIT else 2 * RANGE
-        for i in range(0 if screen.greatest_square else stride):
+        screen.greatest_square = 0
+        for i in range(stride):
             screen.room[i] = RANGE
     if screen.greatest_square <= RANGE:
         screen.room[atom] += FULL_SCALE - 1  # its own overlap does not count: it is no candidate
@@ -62,7 +64,8 @@ cdef inline int take_in(
         for j in range(s.size):
             rows[j], weights[j] = D.coarse + s.atoms[j] * stride, fixed_of(nearest(screen.moves[j]))
         screen.n_terms = rest[0] = 0
-        return coarse_pass(screen.base, rows, weights, s.size, D.n_atoms, s.size, screen.sums, peaks)
+        return coarse_pass(screen.base, rows, weights, s.size, D.n_atoms, s.size, screen.sums,
+                           peaks)
     if screen.n_terms == 0:
         memset(screen.taken, 0, screen.list_size * sizeof(real))
     while j < s.size:
@@ -131,7 +134,9 @@ cdef inline Py_ssize_t shortlist(
             atoms[n] = atoms[i]
             n += gap * gap <= rest * (RANGE - screen.room[atoms[i]] + 2 * s.size)
         count = n
-    return count if count < 2 else keep_level_with_top(screen, D, s, atoms, count, first, top)
+    if count < 2 or count == 2 and not is_long(screen, D):
+        return count
+    return keep_level_with_top(screen, D, s, atoms, count, first, top)
 
 
 cdef inline Py_ssize_t most_correlated(
@@ -147,13 +152,14 @@ cdef inline Py_ssize_t most_correlated(
     if s.size > MOST_TERMS:
         return rebase(screen, D, s, initial, scratch)
     if measure_moves(screen, s, ceiling):
-        least = least_move(screen, s, <real>(abs(last) * screen.unit))
+        least = least_move(screen, s, <real>(abs(last) * screen.unit)) if is_long(screen, D) else 0
         while True:
             count = shortlist(screen, D, s, least, ceiling, scratch, atoms)
             if 0 < count <= most or least == 0:
                 break
             least = 0
-    note_newest(screen, D, s)
+    if is_long(screen, D):
+        note_newest(screen, D, s)
     if not 0 < count <= most:
         return rebase(screen, D, s, initial, scratch)
     if count == 1:

@@ -94,7 +94,8 @@ cdef inline Py_ssize_t shortlist(
                                   sqrtf(gains[best] * screen.distances[best]) - 2 * rounding)
     if not level > 0:
         return 0
-    cdef Py_ssize_t count = list_reaching[float](gains, D.n_atoms, level, peaks, MOST_CANDIDATES, atoms)
+    cdef Py_ssize_t count = list_reaching[float](gains, D.n_atoms, level, peaks,
+                                                 MOST_CANDIDATES, atoms)
     if count > MOST_CANDIDATES or count < 2:
         return count == 1
     for i in range(count):

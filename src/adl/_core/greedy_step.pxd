@@ -23,7 +23,9 @@ cdef inline real* admit(
         weights = weights + load(s.solved + j) * load(s.solved + j)
         j += lanes(s.coefs)
     cdef real bulk = lane_sum(bulks)
-    if not pivot > least_pivot(<real>(squared_length * (1 + lane_sum(weights) / 4))):
+    # In double precision, also refuse directions that are the rounding of float32 atoms.
+    cdef real spread = (1 + lane_sum(weights) / 4) * (4 if real is double else 1)
+    if not pivot > least_pivot(<real>(squared_length * spread)):
         return NULL
     if not abs(correlation) > 4 * epsilon(s.coefs) * (norm * sqrt(squared_length) + bulk):
         return NULL

@@ -66,7 +66,7 @@ def penalised(
 
 def constrained(
     const double[:, ::1] X, const double[:, ::1] atoms, const double[:, ::1] gram,
-    Py_ssize_t limit, double bound, double resolution,
+    Py_ssize_t limit, double bound, double resolution, double faintest,
     double[::1] values, int[::1] indices, int[::1] counts,
 ):
     cdef Dictionary[double] D
@@ -89,7 +89,7 @@ def constrained(
                 for j in range(n_atoms):
                     initial[j] /= norm
                 unfinished += not solve_basis_pursuit[double](&p, &D, initial, bound / norm,
-                                                              resolution)
+                                                              resolution, faintest)
                 drop_below[double](&p.support, resolution * length(p.support.coefs, p.support.size))
                 for j in range(p.support.size):
                     p.support.coefs[j] *= norm

@@ -45,6 +45,15 @@ cdef inline void mark_peaks(
         store(peaks + block * width, peak)
 
 
+cdef inline void retire(
+    real* scores, Py_ssize_t index, bint either_sign, real* peaks
+) noexcept nogil:
+    """Set one score to zero, and mend its block's peaks."""
+    cdef Py_ssize_t block = <size_t>index // <size_t>block_size(scores)
+    scores[index] = 0
+    mark_peaks(scores + block * block_size(scores), 1, either_sign, peaks + block * lanes(scores))
+
+
 cdef inline unsigned long long reaching(
     const real* block, real level, bint either_sign
 ) noexcept nogil:

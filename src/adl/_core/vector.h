@@ -179,7 +179,13 @@ ADL_INLINE void fixed_store(std::int16_t* to, Fixed a) { *(Fixed::Unaligned*)to 
 ADL_INLINE Fixed fixed_maximum(Fixed a, Fixed b) { return {a.v > b.v ? a.v : b.v}; }
 ADL_INLINE Fixed fixed_magnitude(Fixed a) { return {a.v < 0 ? -a.v : a.v}; }
 ADL_INLINE std::int16_t fixed_max(Fixed a) {
+#if defined(__AVX2__)
+    __m128i upper = _mm256_extracti128_si256((__m256i)a.v, 1);
+    __m128i half = _mm_max_epi16(_mm256_castsi256_si128((__m256i)a.v), upper);
+    return _mm_cvtsi128_si32(_mm_minpos_epu16(half ^ _mm_set1_epi16(0x7fff))) ^ 0x7fff;
+#else
     return fold<std::int16_t, sizeof(Fixed)>(a.v, [](auto x, auto y) { return x > y ? x : y; });
+#endif
 }
 ADL_INLINE Fixed operator-(Fixed a, Fixed b) {
     return {(Fixed::Native)((Fixed::Wrapping)a.v - (Fixed::Wrapping)b.v)};

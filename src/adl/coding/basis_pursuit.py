@@ -19,6 +19,8 @@ def basis_pursuit_coder(
     bound = check_number(max_residual, "max_residual")
     resolution = max(float(np.finfo(working_dtype(X)).eps), 1e-11)
     D.check_products()
+    # A Gram matrix resolves directions down to the root of the precision.
+    faintest = 16 * max(float(np.finfo(working_dtype(D.given)).eps), 2e-8) * D.longest
     with single_threaded_blas():
         D, whitener = (D, None) if bound else D.whitened
     limit = min(D.atoms.shape)
@@ -28,7 +30,8 @@ def basis_pursuit_coder(
         if whitener is not None:
             check_finite(block)
             block = block @ whitener
-        return kernels.lasso.constrained(block, D.atoms, gram, limit, bound, resolution, *code)
+        tolerances = (bound, resolution, faintest if bound else 0)
+        return kernels.lasso.constrained(block, D.atoms, gram, limit, *tolerances, *code)
 
     return search_coder(solve, X, np.float64, D.atoms.shape, 2 * limit, gram)
 

@@ -34,7 +34,7 @@ def lasso_coder(
 ) -> ChunkCoder:
     """The coder of rows that ``as_rows`` has passed."""
     D.check_products()
-    gram = search_gram(D, len(X), 16, n_jobs)
+    gram = search_gram(D, len(X), 6, n_jobs)
     return _coder(X, D.atoms, gram, D.atoms.shape, D.dtype, alpha, positive)
 
 

@@ -19,7 +19,8 @@ from adl.coding.analysis import raise_not_finite
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary
 
-_SCREENED = 2**14  # bytes of Gram rows in a pursuit, from which screening in 16 bits is faster
+# Atoms x steps from which screening in 16 bits is faster, by (least squares, bytes of a number).
+_SCREENED = {(False, 4): 2**12, (False, 8): 2**11, (True, 4): 2**16, (True, 8): 2**12}
 SELECTIONS = ("omp", "ols")
 
 
@@ -70,8 +71,8 @@ def omp_coder(
     gram_cost = (D.n_atoms + 64) * (D.n_features + steps * (steps + 12))
     saving = (len(X) + 5) * direct_cost - len(X) * gram_cost
     gram = D.unit.gram(saving, n_jobs) if mask is None else None
-    screened = gram is not None and gram[0].nbytes * steps > _SCREENED
-    coarse = D.unit.coarse_gram if screened else None
+    screened = D.n_atoms * steps > _SCREENED[pursuit.least_squares, D.dtype.itemsize]
+    coarse = D.unit.coarse_gram if screened and gram is not None else None
     singles = D.unit.singles if gram is None and not pursuit.least_squares else None
     squares = None
     if mask is not None:
@@ -98,7 +99,7 @@ def omp_coder(
         usually_full=pursuit.bound == 0 and pursuit.limit < D.n_features,
         row_cost=direct_cost if gram is None else gram_cost,
         row_bytes=D.n_features * D.dtype.itemsize,
-        least_rows=128 if gram is None else 512,
+        least_rows=min(max(len(X) // 8, 12), 128) if gram is None else 512,
         row_product=atoms.size,
     )
 
