@@ -116,7 +116,9 @@ class Dictionary:
     def gram(self, saving: float, n_jobs: int | None) -> np.ndarray | None:
         """The Gram matrix, if it is kept or the multiply-adds it saves pay for it; else None."""
         size = self.n_atoms**2
-        repaid = self.reused or saving > size * (self.n_features / 2 + 100) + 1e6
+        repaid = self.reused or saving > 1e6 + self.dtype.itemsize / 4 * (
+            size * (self.n_features / 3 + 20) + 20 * self.atoms.size
+        )
         if not repaid or size * self.dtype.itemsize > _GRAM_BYTES:
             return None
         if self._gram is None:

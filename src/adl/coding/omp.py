@@ -60,20 +60,33 @@ def check_mask(mask: ArrayLike | None, X: np.ndarray) -> np.ndarray | None:
     return np.broadcast_to(observed, X.shape)
 
 
+def _costs(D: Dictionary, steps: int, least_squares: bool) -> tuple[float, float, float]:
+    """A signal's cost with a Gram matrix and without, and a call's for rereading the atoms.
+
+    In float32 multiply-adds, as fitted to timings of random shapes.
+    """
+    m, d, words = D.n_atoms, D.n_features, D.dtype.itemsize // 4
+    product, choice = (m * d * words, 1.8 * m) if least_squares else (m * d, m)
+    with_gram = 0.8 * m * d * words + steps * (1900 + choice * (7 + 0.4 * steps) + 2 * steps**2)
+    without = steps * (3200 + 0.9 * product + 11 * choice + (d * words + 80) * (14 + 2 * steps))
+    return with_gram, without, steps * product
+
+
 def omp_coder(
     X: np.ndarray, D: Dictionary, pursuit: Pursuit, mask: np.ndarray | None, n_jobs: int | None
 ) -> ChunkCoder:
     """The coder of checked arguments."""
-    atoms = D.unit.atoms
+    unit = D.unit
+    atoms, least_squares = unit.atoms, pursuit.least_squares
     steps = pursuit.limit if pursuit.bound == 0 else min(pursuit.limit, 4 + D.n_features // 16)
-    direct_cost: float = steps * (D.n_atoms + 2 * steps + 64) * (D.n_features + 32)
-    direct_cost *= 1 if pursuit.least_squares else 4 / D.dtype.itemsize
-    gram_cost = (D.n_atoms + 64) * (D.n_features + steps * (steps + 12))
-    saving = (len(X) + 5) * direct_cost - len(X) * gram_cost
-    gram = D.unit.gram(saving, n_jobs) if mask is None else None
-    screened = D.n_atoms * steps > _SCREENED[pursuit.least_squares, D.dtype.itemsize]
-    coarse = D.unit.coarse_gram if screened and gram is not None else None
-    singles = D.unit.singles if gram is None and not pursuit.least_squares else None
+    gram_cost, direct_cost, reading = _costs(D, steps, least_squares)
+    saving = len(X) * (direct_cost - gram_cost) + reading
+    gram = unit.gram(saving, n_jobs) if mask is None else None
+    coarse = singles = None
+    if gram is None:
+        singles = None if least_squares else unit.singles
+    elif D.n_atoms * steps > _SCREENED[least_squares, atoms.itemsize]:
+        coarse = unit.coarse_gram
     squares = None
     if mask is not None:
         squares = np.square(atoms if singles is None else singles).view(np.uint8)

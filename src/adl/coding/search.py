@@ -11,12 +11,12 @@ from adl.coding.analysis import raise_not_finite
 from adl.coding.collect import ChunkCoder
 from adl.coding.dictionary import Dictionary
 
-_MEMORY_BOUND = 4  # a matrix-vector product's multiply-add costs this many of GEMM's
+_MEMORY_BOUND = 3  # a matrix-vector product's multiply-add costs this many of GEMM's
 
 
 def search_gram(D: Dictionary, n_rows: int, steps: int, n_jobs: int | None) -> np.ndarray | None:
     """The Gram matrix, if that many steps repay it."""
-    return D.gram(_MEMORY_BOUND * n_rows * steps * D.atoms.size, n_jobs)
+    return D.gram(_MEMORY_BOUND * n_rows * steps * D.atoms.nbytes / 4, n_jobs)
 
 
 def search_coder(
