@@ -1,6 +1,6 @@
 # Analysis coding of many rows: one GEMM a block, then one thresholding pass over it.
 
-from adl._core.blas cimport correlate
+from adl._core.blas cimport correlate, gemm
 from adl._core.threshold cimport threshold, threshold_work_size
 from adl._core.vector cimport real
 
@@ -31,13 +31,20 @@ cdef inline Py_ssize_t threshold_rows(
 cdef inline Py_ssize_t analysis_encode(
     const real* X, Py_ssize_t n_rows, Py_ssize_t n_features, const real* W, Py_ssize_t n_atoms,
     Py_ssize_t k, real alpha, real* values, int* indices, int* counts, real* work,
+    Py_ssize_t column_stride=0,  # if X is stored by columns
 ) noexcept nogil:
     """threshold_rows of X W'."""
+    cdef Py_ssize_t n_blocks = (n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS
     cdef real* scores = work + threshold_work_size(n_atoms)
     cdef Py_ssize_t start = 0, size, count, total = 0
     while start < n_rows:
-        size = min(n_rows - start, <Py_ssize_t>BLOCK_ROWS)
-        correlate(X + start * n_features, size, n_features, W, n_atoms, scores, n_atoms)
+        size = (n_rows - start) // n_blocks
+        n_blocks -= 1
+        if column_stride:
+            gemm[real](True, True, size, n_atoms, n_features, 1, X + start, column_stride,
+                       W, n_features, 0, scores, n_atoms)
+        else:
+            correlate(X + start * n_features, size, n_features, W, n_atoms, scores, n_atoms)
         count = threshold_rows(<const real*>scores, size, n_atoms, k, alpha,
                                values + total, indices + total, counts + start, work)
         if count < 0:

@@ -4,7 +4,8 @@
 from blas_integer cimport blas_int
 from scipy.linalg.cython_blas cimport dgemm, dgemv, dsyrk, sgemm, sgemv, ssyrk
 
-from adl._core.vector cimport Vec, broadcast, lane_sum, lanes, load, real
+from adl._core.thin_products cimport is_thin, thin_products
+from adl._core.vector cimport Vec, broadcast, lane_sum, lanes, load, load_last, real
 
 
 cdef inline void gemv(
@@ -35,42 +36,6 @@ cdef inline void gemm(
         dgemm(&op_b, &op_a, &m, &n, &k, &alpha, <double*>B, &b, <double*>A, &a, &beta, C, &c)
 
 
-cdef inline void thin_products(
-    const real* many, Py_ssize_t n_many, const real* few, Py_ssize_t n_few, Py_ssize_t d,
-    real* out, Py_ssize_t many_step, Py_ssize_t few_step,
-) noexcept nogil:
-    """All inner products, 4 x 3 at a time in registers. A tile past the edge repeats a row."""
-    cdef Py_ssize_t i = 0, j, f, u, v, width = lanes(out)
-    cdef const real* a[4]
-    cdef const real* b[3]
-    cdef Vec[real] totals[12]
-    cdef real sums[12]
-    while i < n_many:
-        for u in range(4):
-            a[u] = many + min(i + u, n_many - 1) * d
-        j = 0
-        while j < n_few:
-            for v in range(3):
-                b[v] = few + min(j + v, n_few - 1) * d
-            for u in range(12):
-                totals[u] = broadcast(<real>0)
-            f = 0
-            while f + width <= d:
-                for u in range(4):
-                    for v in range(3):
-                        totals[3 * u + v] = totals[3 * u + v] + load(a[u] + f) * load(b[v] + f)
-                f += width
-            for u in range(12):
-                sums[u] = lane_sum(totals[u])
-            for u in range(min(n_many - i, 4)):
-                for v in range(min(n_few - j, 3)):
-                    for f in range(d - d % width, d):
-                        sums[3 * u + v] += a[u][f] * b[v][f]
-                    out[(i + u) * many_step + (j + v) * few_step] = sums[3 * u + v]
-            j += 3
-        i += 4
-
-
 cdef inline void lower_products(
     const real* A, Py_ssize_t rows, Py_ssize_t columns, real* C, Py_ssize_t ldc
 ) noexcept nogil:
@@ -87,17 +52,21 @@ cdef inline void correlate(
     const real* X, Py_ssize_t n_rows, Py_ssize_t n_features, const real* atoms, Py_ssize_t n_atoms,
     real* out, Py_ssize_t ld_out,
 ) noexcept nogil:
-    """out = X atoms'. GEMM first copies both, which a thin product does not repay."""
-    cdef Py_ssize_t thin = min(n_features // 16, 32)
-    if n_rows == 1:
-        gemv[real](False, n_atoms, n_features, 1, atoms, n_features, X, 0, out)
-    elif n_atoms <= min(thin, n_rows):
-        thin_products(X, n_rows, atoms, n_atoms, n_features, out, ld_out, 1)
-    elif n_rows <= thin:
+    """out = X atoms'."""
+    if is_thin(n_rows, n_features) and n_rows <= n_atoms:
         thin_products(atoms, n_atoms, X, n_rows, n_features, out, 1, ld_out)
+    elif is_thin(n_atoms, n_features):
+        thin_products(X, n_rows, atoms, n_atoms, n_features, out, ld_out, 1)
     else:
         gemm[real](False, True, n_rows, n_atoms, n_features, 1, X, n_features, atoms, n_features,
                    0, out, ld_out)
+
+
+cdef inline bint may_use_threads(
+    Py_ssize_t n_rows, Py_ssize_t n_features, Py_ssize_t n_atoms
+) noexcept nogil:
+    """Whether `correlate` gives BLAS a product large enough for it to share out."""
+    return not is_thin(min(n_rows, n_atoms), n_features) and n_rows * n_features * n_atoms > 262144
 
 
 cdef inline real dot(const real* x, const real* y, Py_ssize_t n) noexcept nogil:
@@ -112,6 +81,9 @@ cdef inline real dot(const real* x, const real* y, Py_ssize_t n) noexcept nogil:
     while i + width <= n:
         a = a + load(x + i) * load(y + i)
         i += width
+    if 0 < i < n:
+        b = b + load_last(x + n, n - i) * load(y + n - width)
+        i = n
     cdef real total = lane_sum((a + b) + (c + d))
     while i < n:
         total += x[i] * y[i]

@@ -3,11 +3,12 @@
 from libc.math cimport sqrt
 from libc.string cimport memmove, memset
 
-from adl._core.blas cimport axpy, correlate, dot, gemm, gemv, lower_products
+from adl._core.blas cimport axpy, correlate, dot, gemm, lower_products, may_use_threads
 from adl._core.peaks cimport (
     block_count, block_size, block_vectors, mark_peaks, row_stride, zigzag,
 )
 from adl._core.support cimport Support, fresh_given
+from adl._core.thin_products cimport is_thin, product_tile
 from adl._core.vector cimport (
     Vec, broadcast, epsilon, lanes, largest, load, magnitude, maximum, real, store,
 )
@@ -48,7 +49,11 @@ cdef inline void fill_gram(
     if first:
         gemm[real](False, True, last - first, first, d, 1, atoms + first * d, d, atoms, d,
                    0, gram + first * stride, stride)
-    lower_products(atoms + first * d, last - first, d, gram + first * (stride + 1), stride)
+    cdef const real* band = atoms + first * d
+    if not may_use_threads(last - first, d, last - first):
+        correlate(band, last - first, d, band, last - first, gram + first * (stride + 1), stride)
+    else:
+        lower_products(band, last - first, d, gram + first * (stride + 1), stride)
     while tile < last:
         for i in range(first, last):
             for j in range(tile, min(tile + 16, i)):
@@ -140,6 +145,22 @@ cdef inline real* correlations(
     return block
 
 
+cdef inline void support_products(
+    Dictionary[real]* D, Support[real]* s, const real* signal
+) noexcept nogil:
+    """Set s.given to a signal's products with the support's atoms."""
+    cdef Py_ssize_t u, j = 0, d = D.n_features
+    cdef real* given = fresh_given[real](s)
+    cdef const real* rows[4]
+    while j + 4 <= s.size and is_thin(1, d):
+        for u in range(4):
+            rows[u] = D.atoms + s.atoms[j + u] * d
+        product_tile(rows, signal, 1, d, given + j)
+        j += 4
+    for u in range(j, s.size):
+        given[u] = dot(D.atoms + s.atoms[u] * d, signal, d)
+
+
 cdef inline real overlaps(Dictionary[real]* D, Support[real]* s, Py_ssize_t atom) noexcept nogil:
     """Set s.given to the atom's overlaps with the support; return its squared length."""
     cdef Py_ssize_t j, d = D.n_features
@@ -148,8 +169,7 @@ cdef inline real overlaps(Dictionary[real]* D, Support[real]* s, Py_ssize_t atom
         for j in range(s.size):
             given[j] = D.gram[atom * D.stride + s.atoms[j]]
         return D.gram[atom * D.stride + atom]
-    for j in range(s.size):
-        given[j] = dot(D.atoms + s.atoms[j] * d, D.atoms + atom * d, d)
+    support_products(D, s, D.atoms + atom * d)
     return dot(D.atoms + atom * d, D.atoms + atom * d, d)
 
 
@@ -157,10 +177,27 @@ cdef inline void synthesise(
     Dictionary[real]* D, Support[real]* s, const real* weights, real* signal
 ) noexcept nogil:
     """signal = the weighted sum of the support's atoms."""
-    cdef Py_ssize_t j
-    memset(signal, 0, D.n_features * sizeof(real))
-    for j in range(s.size):
-        axpy(<real>weights[j], D.atoms + s.atoms[j] * D.n_features, signal, D.n_features)
+    cdef Py_ssize_t f, u, j = 0, d = D.n_features, width = lanes(signal)
+    cdef const real* rows[4]
+    cdef Vec[real] factors[4]
+    cdef Vec[real] total, last
+    memset(signal, 0, d * sizeof(real))
+    while j + 4 <= s.size and d >= width:
+        last = load(signal + d - width)  # may overlap the vector before, with the same result
+        for u in range(4):
+            rows[u], factors[u] = D.atoms + s.atoms[j + u] * d, broadcast(<real>weights[j + u])
+            last = last + factors[u] * load(rows[u] + d - width)
+        f = 0
+        while f + width < d:
+            total = load(signal + f)
+            for u in range(4):
+                total = total + factors[u] * load(rows[u] + f)
+            store(signal + f, total)
+            f += width
+        store(signal + d - width, last)
+        j += 4
+    for u in range(j, s.size):
+        axpy(<real>weights[u], D.atoms + s.atoms[u] * d, signal, d)
 
 
 cdef inline void subtract_gram_rows(
@@ -200,10 +237,12 @@ cdef inline void subtract_overlaps(
     """out = start - every atom's overlap with the weighted sum of the support's atoms."""
     cdef Py_ssize_t i, j, n_groups = max(1, (s.size + ROW_GROUP - 1) // ROW_GROUP)
     if not D.gram:
-        synthesise(D, s, weights, signal)
+        memset(out, 0, D.stride * sizeof(real))
+        if s.size:
+            synthesise(D, s, weights, signal)
+            correlate[real](signal, 1, D.n_features, D.atoms, D.n_atoms, out, D.stride)
         for j in range(D.stride):
-            out[j] = start[j]
-        gemv[real](False, D.n_atoms, D.n_features, -1, D.atoms, D.n_features, signal, 1, out)
+            out[j] = start[j] - out[j]
         mark_peaks(out, D.n_atoms, True, peaks)
         return
     for i in range(n_groups):

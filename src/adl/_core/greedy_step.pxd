@@ -2,9 +2,9 @@
 
 from libc.math cimport sqrt
 
-from adl._core.blas cimport axpy, dot
-from adl._core.dictionary cimport Dictionary, length, observe, synthesise
-from adl._core.support cimport Support, append, fresh_given, least_pivot, move, solve
+from adl._core.blas cimport axpy
+from adl._core.dictionary cimport Dictionary, length, observe, support_products, synthesise
+from adl._core.support cimport Support, append, least_pivot, move, solve
 from adl._core.vector cimport Vec, broadcast, epsilon, lane_sum, lanes, load, magnitude, real
 
 
@@ -38,16 +38,13 @@ cdef inline void refine(
     double norm, real* signal,
 ) noexcept nogil:
     """Large coefficients cancel each other and lose digits; the true residual restores them."""
-    cdef Py_ssize_t _, j, d = D.n_features
-    cdef real* given
+    cdef Py_ssize_t _, d = D.n_features
     if not s.size or length(s.coefs, s.size) <= 3 * norm:
         return
     for _ in range(2):
         synthesise(D, s, <const real*>s.coefs, signal)
         axpy(<real>-1, x, signal, d)
         observe(<const real*>signal, observed, d, signal)
-        given = fresh_given[real](s)
-        for j in range(s.size):
-            given[j] = dot(D.atoms + s.atoms[j] * d, signal, d)
+        support_products(D, s, <const real*>signal)
         solve[real](s)
         move(s, <real>1)

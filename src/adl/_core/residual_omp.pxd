@@ -7,14 +7,16 @@ from libc.math cimport sqrtf
 from libc.string cimport memcpy, memset
 
 from adl._core.blas cimport axpy, correlate, dot
-from adl._core.dictionary cimport Dictionary, aligned, describe, length, observe, synthesise
+from adl._core.dictionary cimport (
+    Dictionary, aligned, describe, length, observe, support_products, synthesise,
+)
 from adl._core.gains cimport best_gain, least_distance
 from adl._core.greedy_step cimport admit, refine
 from adl._core.peaks cimport (
     block_count, block_size, highest, lowest_bit, mark_peaks, reaching, row_stride,
 )
 from adl._core.support cimport (
-    Support, fresh_given, list_size, place_support, support_work_size, write_code,
+    Support, list_size, place_support, support_work_size, write_code,
 )
 from adl._core.vector cimport bits, broadcast, lanes, largest, load, real
 
@@ -66,21 +68,22 @@ cdef inline void extend(
     Dictionary[real]* D, Block[real]* block, Pursuit[real]* p, Py_ssize_t atom
 ) noexcept nogil:
     """Add an atom, and put the pursuit back among the running unless it has ended."""
-    cdef Py_ssize_t j, d = D.n_features
+    cdef Py_ssize_t d = D.n_features
     cdef Support[real]* s = &p.support
-    cdef real* given = fresh_given[real](s)
-    cdef real* seen = p.direction
     if atom < 0:
         return
-    observe(D.atoms + atom * d, p.observed, d, seen)
-    for j in range(s.size):
-        given[j] = dot(D.atoms + s.atoms[j] * d, seen, d)
+    cdef const real* seen = D.atoms + atom * d
+    if p.observed:
+        observe(seen, p.observed, d, p.direction)
+        seen = p.direction
+    support_products(D, s, seen)
     cdef real correlation = dot(seen, p.residual, d)
     cdef real* weights = admit(s, atom, correlation, <real>dot(seen, seen, d), p.norm)
     if not weights or s.size == block.limit:
         return
     synthesise(D, s, <const real*>weights, p.direction)
-    observe[real](p.direction, p.observed, d, p.direction)
+    if p.observed:
+        observe[real](p.direction, p.observed, d, p.direction)
     p.advance = correlation * weights[s.size - 1]
     axpy[real](-p.advance, p.direction, p.residual, d)
     p.remaining = length[real](p.residual, d)

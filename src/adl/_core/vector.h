@@ -6,6 +6,7 @@
 #include <cstring>
 #include <limits>
 #include <type_traits>
+#include <utility>
 #ifdef __SSE2__
 #include <immintrin.h>
 #endif
@@ -90,6 +91,16 @@ template <class T> ADL_INLINE Vec<T> root(Vec<T> a) {
     return a;
 }
 
+template <class T, std::size_t... I>
+ADL_INLINE Mask<T> lanes_from(std::ptrdiff_t first, std::index_sequence<I...>) {
+    return {(typename Mask<T>::Native)(typename Mask<T>::Native{I...} >= (typename Mask<T>::Lane)first)};
+}
+// The last `count` entries before `end`, and zeros. A whole vector must lie before `end`.
+template <class T> ADL_INLINE Vec<T> load_last(const T* end, std::ptrdiff_t count) {
+    constexpr std::ptrdiff_t width = lanes((T*)0);
+    return keep(lanes_from<T>(width - count, std::make_index_sequence<width>()), load(end - width));
+}
+
 // Combine the two halves of a vector until one lane is left.
 template <class T, int Bytes, class V, class Op> ADL_INLINE T fold(V v, Op op) {
     if constexpr (Bytes == 2 * sizeof(T)) {
@@ -109,6 +120,30 @@ template <class T> ADL_INLINE T lane_max(Vec<T> a) {
 }
 template <class T> ADL_INLINE T lane_min(Vec<T> a) {
     return fold<T, ADL_VECTOR_BYTES>(a.v, [](auto x, auto y) { return x < y ? x : y; });
+}
+
+// In each 16 bytes: the sums of a's neighbouring lanes, then those of b's.
+template <class T, std::size_t... I>
+ADL_INLINE Vec<T> pair_sums(Vec<T> a, Vec<T> b, std::index_sequence<I...>) {
+    typedef typename Vec<T>::Native Native;
+    constexpr std::size_t n = 16 / sizeof(T);
+    return {Native{(I % n < n / 2 ? a : b).v[I / n * n + 2 * I % n]...}
+            + Native{(I % n < n / 2 ? a : b).v[I / n * n + 2 * I % n + 1]...}};
+}
+template <class T> ADL_INLINE void store_folded(T* to, Vec<T> a) {
+    typedef T Part __attribute__((vector_size(16)));
+    Part parts[ADL_VECTOR_BYTES / 16];
+    std::memcpy(parts, &a, sizeof a);
+    for (int i = 1; i < ADL_VECTOR_BYTES / 16; i++) parts[0] += parts[i];
+    std::memcpy(to, parts, 16);
+}
+// Write the lane sums of four vectors, in under half the steps of four lane_sum calls.
+template <class T> ADL_INLINE void store_lane_sums(T* to, const Vec<T>* four) {
+    constexpr auto each = std::make_index_sequence<lanes((T*)0)>();
+    Vec<T> first = pair_sums(four[0], four[1], each), second = pair_sums(four[2], four[3], each);
+    if (sizeof(T) == 4) return store_folded(to, pair_sums(first, second, each));
+    store_folded(to, first);
+    store_folded(to + 2, second);
 }
 
 // For a sum of masks: how many lanes held in all, and the lanes that held at least k times.

@@ -28,6 +28,7 @@ cdef extern from "vector.h" namespace "adl" nogil:
 
     Vec[T] broadcast[T](T x)
     Vec[T] load[T](const T* source)
+    Vec[T] load_last[T](const T* end, Py_ssize_t count)
     void store[T](T* target, Vec[T] a)
 
     Vec[T] where[T](Mask[T] m, Vec[T] yes, Vec[T] no)
@@ -40,6 +41,7 @@ cdef extern from "vector.h" namespace "adl" nogil:
     Vec[T] root[T](Vec[T] a)
 
     T lane_sum[T](Vec[T] a)
+    void store_lane_sums[T](T* target, const Vec[T]* four)
     T lane_max[T](Vec[T] a)
     T lane_min[T](Vec[T] a)
     Py_ssize_t tally[T](Mask[T] total)

@@ -57,6 +57,19 @@ def _scores(X: np.ndarray, W: np.ndarray, n_jobs: int | None) -> np.ndarray:
     return scores
 
 
+def _suits_blas_by_columns(X: np.ndarray, rows: slice, W: np.ndarray) -> bool:
+    """Whether rows stored by columns need no copy.
+
+    BLAS repacks both sides of a large product, so it rounds the same in either layout.
+    """
+    row_step, column_step = X.strides
+    if row_step != W.itemsize or X.dtype != W.dtype or not X.flags.aligned:
+        return False
+    n_rows = min(rows.stop - rows.start, 256)
+    large = n_rows * W.size > 2**20 and kernels.analysis.needs_blas_held(n_rows, *W.shape[::-1])
+    return large and len(X) <= column_step // row_step < 2**31
+
+
 def threshold_codes(
     X: np.ndarray,
     W: np.ndarray,
@@ -73,13 +86,15 @@ def threshold_codes(
     n_atoms, n_features = W.shape
     # Too few rows to share among threads: share the atoms. Reading them costs as much as 12 rows.
     by_atoms = len(X) < 256 and (len(X) + 12) * W.size > 2 * LEAST_COST
+    thin = n_atoms <= 32  # BLAS is not used, and a copy of the rows had better stay in cache
 
     def encode(rows: slice, *code: np.ndarray) -> None:
-        block = read_rows(X, rows, dtype, None)
+        as_it_lies = not by_atoms and _suits_blas_by_columns(X, rows, W)
+        block = X[rows] if as_it_lies else read_rows(X, rows, dtype, None)
         if by_atoms:
             finite = kernels.analysis.encode_scores(_scores(block, W, n_jobs), *threshold, *code)
         else:
-            finite = kernels.analysis.encode(block, W, *threshold, *code)
+            finite = kernels.analysis.encode(block, W, *threshold, *code, as_it_lies)
         if not finite:
             raise_not_finite(block, W)
 
@@ -90,9 +105,9 @@ def threshold_codes(
         row_limit=threshold.k or n_atoms,
         usually_full=threshold.k > 0,
         row_cost=(n_atoms + 32) * (n_features + SELECTION_COST),
-        row_bytes=(n_atoms + n_features) * dtype.itemsize,
-        least_rows=512,
-        row_product=W.size,
+        row_bytes=(n_atoms + n_features * (4 if thin else 1)) * dtype.itemsize,
+        least_rows=64 if thin else 512,
+        n_features=n_features,
     )
     return collect_codes(coder, sparse=sparse, n_jobs=n_jobs, verbose=verbose)
 

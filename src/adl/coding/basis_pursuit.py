@@ -6,6 +6,7 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.thread_budget import single_threaded_blas
+from adl._linalg import matmul
 from adl._validation import as_rows, check_finite, check_number, working_dtype
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary
@@ -29,7 +30,7 @@ def basis_pursuit_coder(
     def solve(block: np.ndarray, *code: np.ndarray) -> int:
         if whitener is not None:
             check_finite(block)
-            block = block @ whitener
+            block = matmul(block, whitener, 1)
         tolerances = (bound, resolution, faintest if bound else 0)
         return kernels.lasso.constrained(block, D.atoms, gram, limit, *tolerances, *code)
 

@@ -15,7 +15,6 @@ from adl._progress import progress_bar
 from adl._validation import check_memory
 
 _INDEX = np.dtype(np.int32)
-_UNTHREADED_PRODUCT = 2**18  # multiply-adds; BLAS does not use threads for so few
 
 
 class ChunkCoder(NamedTuple):
@@ -31,7 +30,7 @@ class ChunkCoder(NamedTuple):
     row_cost: float  # as row_chunks takes it
     row_bytes: int = 0  # scratch per row, beyond the codes
     least_rows: int = 256
-    row_product: float = np.inf  # a row's share of the largest BLAS call, if less than its cost
+    n_features: int = 0  # if the kernel's only products are of such rows with the atoms
 
 
 def collect_codes(
@@ -41,7 +40,8 @@ def collect_codes(
     cost = coder.shape[0] * coder.row_cost
     if cost < LEAST_COST and not verbose:
         check_n_jobs(n_jobs)
-        if min(cost, coder.shape[0] * coder.row_product) <= _UNTHREADED_PRODUCT:
+        n_rows, n_atoms = coder.shape
+        if coder.n_features and not kernels.analysis.needs_blas_held(n_rows, coder.n_features, n_atoms):
             return _few_codes(coder, sparse)
         with single_threaded_blas():
             return _few_codes(coder, sparse)

@@ -25,7 +25,7 @@ def lengths(rows: np.ndarray) -> np.ndarray:
 def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray:
     """A matrix that starts on a cache line."""
     room = np.empty(n_rows * n_columns + 32, dtype)
-    start = -room.ctypes.data % 64 // room.itemsize
+    start = -room.__array_interface__["data"][0] % 64 // room.itemsize
     return room[start : start + n_rows * n_columns].reshape(n_rows, n_columns)
 
 
@@ -127,7 +127,10 @@ class Dictionary:
             def fill(first: int) -> None:
                 kernels.atoms.gram_band(self.atoms, first, min(first + _BAND, self.n_atoms), gram)
 
-            for_each(fill, range(0, self.n_atoms, _BAND)[::-1], n_jobs)
+            if self.n_atoms > _BAND or kernels.analysis.needs_blas_held(*self.atoms.shape, self.n_atoms):
+                for_each(fill, range(0, self.n_atoms, _BAND)[::-1], n_jobs)
+            else:
+                fill(0)
             self._gram = gram
         return self._gram
 

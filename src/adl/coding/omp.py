@@ -113,7 +113,7 @@ def omp_coder(
         row_cost=direct_cost if gram is None else gram_cost,
         row_bytes=D.n_features * D.dtype.itemsize,
         least_rows=min(max(len(X) // 8, 12), 128) if gram is None else 512,
-        row_product=atoms.size,
+        n_features=D.n_features,
     )
 
 

@@ -61,5 +61,5 @@ def search_coder(
         row_cost=n_atoms * n_features + steps * step_cost,
         row_bytes=8 * (n_features + min(shape)),
         least_rows=2 if gram is None else 32,
-        row_product=n_atoms * n_features,
+        n_features=n_features,
     )
