@@ -1,6 +1,7 @@
 """What all estimators share: input checks, labels, feature names and laziness on Dask arrays."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cache, partial, wraps
 from inspect import signature
 from numbers import Integral
@@ -58,13 +59,15 @@ def fitting(
 
 
 class Estimator(BaseEstimator):
+    _needs_blas_held = True  # unless its methods only call coders, which hold it when they must
+
     def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         """X as ``as_rows`` gives it; its features are recorded if ``reset``, else compared."""
         rows = as_rows(X)
         unnamed = rows is X and not hasattr(self, "feature_names_in_")
         if unnamed and reset:
             self.n_features_in_ = rows.shape[1]
-        if unnamed and rows.shape[1] == getattr(self, "n_features_in_", None):
+        if unnamed and rows.shape[1] == getattr(self, "n_features_in_", rows.shape[1]):
             return rows  # scikit-learn's check takes longer than coding one sample
         validate_data(
             self, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True
@@ -77,7 +80,7 @@ class Estimator(BaseEstimator):
             check_is_fitted(self)
         if is_dask_array(X):
             return map_rows(partial(self._apply, method), X)
-        with single_threaded_blas():
+        with single_threaded_blas() if self._needs_blas_held else nullcontext():
             return method(self._check_input(X, reset=False))
 
 

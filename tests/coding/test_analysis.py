@@ -14,7 +14,7 @@ pytestmark = pytest.mark.native
 def score_rows(draw):
     """Rows that stress selection: ties, zeros, subnormals, heavy tails, sorted runs."""
     dtype = draw(st.sampled_from([np.float32, np.float64]))
-    shape = (9, draw(st.integers(1, 70) | st.integers(71, 600)))
+    shape = (17, draw(st.integers(1, 70) | st.integers(71, 600)))
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     normal = rng.standard_normal(shape)
     kinds = [
@@ -99,3 +99,12 @@ def test_thin_products(n_samples, n_features, n_atoms, dtype):
     rng = np.random.default_rng(0)
     X, W = (rng.integers(-9, 9, (n, n_features)).astype(dtype) for n in (n_samples, n_atoms))
     assert_array_equal(analysis_encode(X, W, alpha=0).toarray(), X @ W.T)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_atoms", [9, 70])
+def test_wide_fortran_data_gives_the_same_bits(rng, dtype, n_atoms):
+    X, W = rng.standard_normal((1100, 300), dtype), rng.standard_normal((n_atoms, 300), dtype)
+    expected = analysis_encode(X[3:], W, n_nonzero_coefs=5).toarray()
+    codes = analysis_encode(np.asfortranarray(X)[3:], W, n_nonzero_coefs=5)
+    assert_array_equal(codes.toarray(), expected)

@@ -1,6 +1,8 @@
+from functools import partial
+
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, example, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import orthogonal_mp
@@ -90,28 +92,50 @@ def test_ties_go_to_the_lowest_index(n_atoms):
     assert_array_equal(adl.omp(np.ones((1, 20)), D, n_nonzero_coefs=9).indices, np.arange(9))
 
 
-@given(
-    shape=st.tuples(st.integers(2, 200), st.integers(2, 900)),
-    kind=st.sampled_from(["normal", "offset", "smooth", "near duplicates"]),
-)
-def test_screening_in_low_precision_never_changes_the_choice(shape, kind):
+def screened_problem(shape, kind):
     n_features, n_atoms = shape
     rng = np.random.default_rng(shape)
     A = rng.standard_normal((n_atoms + 6, n_features))
     twins = A[np.arange(len(A)) // 3] + 1e-8 * A
-    A = {"normal": A, "offset": A + 10, "smooth": A.cumsum(axis=1), "near duplicates": twins}[kind]
-    X, D = A[:6] + rng.standard_normal((6, n_features)), Dictionary(A[6:], float, reused=True).unit
-    k = min(n_features, n_atoms) // 4 + 1
-    gram, codes = D.gram(0, 1), []
-    for kernel, *tables in [
-        (kernels.omp.with_gram, gram, None, k, 0, False),
-        (kernels.omp.with_gram, gram, D.coarse_gram, k, 0, False),
-        (kernels.omp.without_gram, D.singles, None, None, k, 0),
-    ]:
-        codes.append(np.zeros(6 * k, np.int32))
-        assert kernel(X, D.atoms, *tables, np.empty(6 * k), codes[-1], np.empty(6, np.int32))
-    assert_array_equal(codes[1], codes[0])
-    assert_array_equal(codes[2], codes[0])
+    A = {"offset": A + 10, "smooth": A.cumsum(axis=1), "near duplicates": twins}.get(kind, A)
+    X = A[:6] + rng.standard_normal((6, n_features))
+    if kind == "nearly sparse":
+        X = 1e-4 * X + rng.standard_normal((6, n_atoms)) * (rng.random(n_atoms) < 0.01) @ A[6:]
+    return X, Dictionary(A[6:], float, reused=True).unit
+
+
+def chosen_atoms(kernel, X, D, k, *options):
+    indices = np.zeros(len(X) * k, np.int32)
+    assert kernel(X, D.atoms, *options, np.empty(len(indices)), indices, np.empty(len(X), np.int32))
+    return indices
+
+
+shapes = st.tuples(st.integers(2, 300), st.integers(2, 1500))
+kinds = st.sampled_from(["normal", "offset", "smooth", "near duplicates", "nearly sparse"])
+
+
+@given(shapes, kinds)
+@example((300, 1500), "normal")
+@example((700, 700), "nearly sparse")
+def test_screening_in_low_precision_never_changes_the_choice(shape, kind):
+    (X, D), k = screened_problem(shape, kind), min(shape) // 4 + 1
+    choose = partial(chosen_atoms, kernels.omp.with_gram, X, D, k, D.gram(0, 1))
+    exact = choose(None, k, 0, False)
+    assert_array_equal(choose(D.coarse_gram, k, 0, False), exact)
+    singles = chosen_atoms(kernels.omp.without_gram, X, D, k, D.singles, None, None, k, 0)
+    assert_array_equal(singles, exact)
+
+
+@given(shapes, kinds, st.floats(0.1, 0.9))
+@example((300, 1500), "normal", 0.6)
+def test_screening_never_changes_the_choice_of_least_squares(shape, kind, share):
+    # Gains tie to rounding among near duplicates, and among all atoms once the span is complete.
+    (X, D), k = screened_problem(shape, kind), max(1, int(share * min(shape)))
+    alike = 3 if kind == "near duplicates" else 1
+    choose = partial(chosen_atoms, kernels.omp.with_gram, X, D, k, D.gram(0, 1))
+    assert_array_equal(
+        choose(D.coarse_gram, k, 0, True) // alike, choose(None, k, 0, True) // alike
+    )
 
 
 def test_a_signal_within_the_bound_gets_no_atom():

@@ -7,7 +7,7 @@
 
 from libc.math cimport sqrt
 
-from adl._core.dictionary cimport Dictionary, overlaps, subtract_overlaps
+from adl._core.dictionary cimport Dictionary, must_stop, overlaps, subtract_overlaps
 from adl._core.peaks cimport highest, mark_peaks, retire, row_stride
 from adl._core.support cimport (
     Support, append, close_gap, explained, fresh_given, least_pivot, list_size, move,
@@ -128,7 +128,7 @@ cdef inline void enter_runners_up(
     cdef Support[real]* s = &p.support
     cdef Py_ssize_t misses = 0
     cdef real squared_length, excess
-    while misses < MOST_MISSES:
+    while misses < MOST_MISSES and not must_stop(D, 1, s.size):
         retire(p.correlations, atom, not p.positive, p.peaks)
         atom = highest(p.correlations, D.n_atoms, not p.positive, p.peaks)
         if atom < 0 or not excess_of(p, atom, alpha) > least_excess:
@@ -148,6 +148,8 @@ cdef inline bint descend(Lasso[real]* p, Dictionary[real]* D, real alpha) noexce
     cdef Py_ssize_t _, j, atom, refinements = 0
     cdef real squared_length, excess, noise, drift
     for _ in range(100 * (p.limit + 10)):
+        if must_stop(D, 1, s.size):
+            return False
         atom = strongest[real](p, D)
         if atom < 0:
             return True

@@ -9,8 +9,8 @@ from adl._core.blas cimport axpy
 from adl._core.coarse cimport coarse_stride
 from adl._core.correlation_screen cimport most_correlated
 from adl._core.dictionary cimport (
-    Dictionary, aligned, block_rows, correlations, describe, length, overlaps, subtract_overlaps,
-    synthesise,
+    STOPPED, Checkpoint, Dictionary, aligned, block_rows, correlations, describe, length, must_stop,
+    overlaps, subtract_overlaps, synthesise,
 )
 from adl._core.gain_screen cimport UNDECIDED, most_gaining
 from adl._core.gains cimport best_gain
@@ -42,6 +42,14 @@ cdef cppclass Signal[T]:
 
 cdef inline Py_ssize_t signals_together(Py_ssize_t n_atoms, Py_ssize_t limit) noexcept nogil:
     return MOST_TOGETHER if n_atoms * min(limit, 32) <= SHORT_PURSUIT else 1
+
+
+cdef inline bint worth_screening(
+    Py_ssize_t n_atoms, Py_ssize_t steps, bint least_squares, bint single
+) noexcept nogil:
+    if least_squares:
+        return n_atoms * steps > (65536 if single else 4096)
+    return n_atoms * steps > (4096 if single else 2048)
 
 
 cdef inline Py_ssize_t omp_work_size(
@@ -132,7 +140,7 @@ cdef inline void pursue(
                 start_tracking(D, p, scratch)
             running[n_running] = p
             n_running += 1
-    while n_running:
+    while n_running and not must_stop(D, n_running, running[0].support.size):
         n, n_running = n_running, 0
         for i in range(n):
             p = running[i]
@@ -161,11 +169,12 @@ cdef inline Py_ssize_t batch_omp(
     Py_ssize_t limit, double bound, bint least_squares,
     real* values, int* indices, int* counts,  # out: packed rows, and the length of each
     real* work,  # omp_work_size entries
-    const short* coarse=NULL,  # from coarse.coarsen_gram: the same codes, sooner
+    const short* coarse,  # NULL, or from coarse.coarsen_gram: the same codes, sooner
+    Checkpoint checkpoint,
 ) noexcept nogil:
     """Code each row with up to `limit` atoms, or until its residual's norm is within `bound`.
 
-    Returns the number of non-zeros, or -1 if a signal or a coefficient is not finite.
+    Returns the number of non-zeros, STOPPED, or -1 if a signal or a coefficient is not finite.
     """
     cdef Dictionary[real] D
     cdef Scratch[real] scratch
@@ -173,7 +182,7 @@ cdef inline Py_ssize_t batch_omp(
     cdef Signal[real]* p
     cdef Py_ssize_t i, n, first = 0, total = 0, together = signals_together(n_atoms, limit)
     describe(&D, atoms, n_atoms, n_features, gram)
-    D.coarse = coarse
+    D.coarse, D.checkpoint = coarse, checkpoint
     scratch.zeros = aligned(work)
     memset(scratch.zeros, 0, D.stride * sizeof(real))
     scratch.scores = scratch.zeros + D.stride
@@ -194,6 +203,8 @@ cdef inline Py_ssize_t batch_omp(
             if not p.norm <= largest(X):
                 return -1
         pursue[real](&D, &signals[0], n, limit, bound, least_squares, &scratch)
+        if D.stopped:
+            return STOPPED
         for i in range(n):
             p = signals + i
             refine(&D, &p.support, p.x, NULL, p.norm, scratch.signal)

@@ -6,9 +6,10 @@ Signals are scaled to length one, as atoms already are.
 from libc.math cimport lgamma, log
 from libc.string cimport memcpy, memset
 
+from adl._core.checkpoint cimport checkpoint, pass_on
 from adl._core.dictionary cimport (
-    Dictionary, aligned, block_rows, correlations, describe, length, overlaps, start_of,
-    subtract_overlaps,
+    Checkpoint, Dictionary, aligned, block_rows, correlations, describe, length, must_stop,
+    overlaps, start_of, subtract_overlaps,
 )
 from adl._core.gains cimport best_gain
 from adl._core.greedy_step cimport admit
@@ -79,6 +80,8 @@ cdef void apply_test(
     cdef double* direction
     for _ in range(4 * limit):
         atom = search.best
+        if must_stop[double](D, 1, s.size):
+            return
         if search.least_loss < 0.999 * level:
             memset(fresh_given[double](s), 0, s.size * sizeof(double))
             s.given[search.weakest] = 1
@@ -156,6 +159,7 @@ def encode(
     cdef Py_ssize_t i, j, total = 0, n = X.shape[0], d = X.shape[1], n_atoms = atoms.shape[0]
     cdef double norm, noise
     describe[double](&D, &atoms[0, 0], n_atoms, d, start_of[double](gram))
+    D.checkpoint = <Checkpoint>checkpoint
     cdef double[::1] work = np.empty(
         16 + 2 * support_work_size(limit) + list_size(d)
         + (4 + block_rows(n, n_atoms, d)) * D.stride
@@ -181,8 +185,9 @@ def encode(
                 for j in range(chosen.size):
                     chosen.coefs[j] *= norm
             counts[i] = write_code[double](&chosen, &values[0] + total, &indices[0] + total)
-            if counts[i] < 0 or not norm <= largest(&norm):
+            if D.stopped or counts[i] < 0 or not norm <= largest(&norm):
                 total = -1
                 break
             total += counts[i]
+    pass_on(D.stopped)
     return min(total, 0)

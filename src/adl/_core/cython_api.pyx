@@ -7,6 +7,7 @@ cimport adl._core.analysis_coding as analysis_coding
 cimport adl._core.atom_update as atom_update
 cimport adl._core.batch_omp as batch_omp
 cimport adl._core.threshold as thresholds
+from adl._core.coarse cimport coarse_stride, coarsen_gram
 from adl._core.dictionary cimport fill_gram, length, normalise, unscale_code
 from adl._core.peaks cimport row_stride
 
@@ -68,7 +69,8 @@ cdef Status analysis_encode(
 
 
 cdef Py_ssize_t omp_prepared_size(Py_ssize_t n_atoms, Py_ssize_t n_features) noexcept nogil:
-    return n_atoms * (row_stride(n_atoms) + n_features + 1)  # Gram matrix, unit atoms, lengths
+    # The Gram matrix, the unit atoms, their lengths, and the 16-bit Gram matrix.
+    return n_atoms * (row_stride(n_atoms) + n_features + 1 + coarse_stride(n_atoms) // 2)
 
 
 cdef Status omp_prepare(
@@ -88,6 +90,7 @@ cdef Status omp_prepare(
             return NOT_FINITE
         normalise(D + i * n_features, n_features, lengths[i], atoms + i * n_features)
     fill_gram(<const real*>atoms, n_atoms, n_features, 0, n_atoms, prepared)
+    coarsen_gram(<const real*>prepared, n_atoms, <short*>(lengths + n_atoms))
     return OK
 
 
@@ -110,9 +113,12 @@ cdef Status omp(
         return WORK_TOO_SMALL
     cdef const real* atoms = prepared + n_atoms * row_stride(n_atoms)
     cdef const real* lengths = atoms + n_atoms * n_features
+    cdef const short* coarse = <const short*>(lengths + n_atoms)
+    cdef Py_ssize_t steps = min(k, n_features)
+    cdef bint screened = batch_omp.worth_screening(n_atoms, steps, least_squares, real is float)
     cdef Py_ssize_t total = batch_omp.batch_omp(
-        X, n_rows, n_features, atoms, n_atoms, prepared, min(k, n_features), max_residual,
-        least_squares, values, indices, counts, work,
+        X, n_rows, n_features, atoms, n_atoms, prepared, steps, max_residual, least_squares,
+        values, indices, counts, work, coarse if screened else NULL, NULL,
     )
     if total < 0 or not unscale_code[real, real](values, indices, total, lengths):
         return NOT_FINITE

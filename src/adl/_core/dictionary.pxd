@@ -18,21 +18,38 @@ ctypedef fused measure:
     double
 
 cdef enum:
+    STOPPED = -2
     ROW_GROUP = 16  # Gram rows read side by side; the prefetcher follows no more
+
+ctypedef int (*Checkpoint)() noexcept nogil
 
 cdef cppclass Dictionary[T]:
     const T* atoms
     const T* gram  # NULL, or n_atoms rows `stride` apart, padded with zeros
     const short* coarse  # NULL, or its 16-bit copy: see coarse.pxd
     Py_ssize_t n_atoms, n_features, stride
+    Checkpoint checkpoint  # NULL, or called now and then; anything but 0 stops the pursuits
+    double spent  # multiply-adds since that call
+    bint stopped
 
 
 cdef inline void describe(
     Dictionary[real]* D, const real* atoms, Py_ssize_t n_atoms, Py_ssize_t n_features,
     const real* gram,
 ) noexcept nogil:
+    D.checkpoint, D.spent, D.stopped = <Checkpoint>NULL, 0, False
     D.atoms, D.gram, D.coarse = atoms, gram, <const short*>NULL
     D.n_atoms, D.n_features, D.stride = n_atoms, n_features, row_stride(n_atoms)
+
+
+cdef inline bint must_stop(
+    Dictionary[real]* D, Py_ssize_t n_signals, Py_ssize_t size
+) noexcept nogil:
+    """Count a step of so many signals with supports of that size."""
+    D.spent += n_signals * (D.n_atoms + 2 * size) * (size + 16 if D.gram else D.n_features + size)
+    if D.spent > 3e8 and not D.stopped:
+        D.spent, D.stopped = 0, D.checkpoint != NULL and D.checkpoint() != 0
+    return D.stopped
 
 
 cdef inline const real* start_of(const real[:, ::1] matrix) noexcept nogil:

@@ -8,10 +8,9 @@ from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
 from adl._core.blas cimport axpy, dot, gemm, gemv
+from adl._core.checkpoint cimport checkpoint
 
 import numpy as np
-
-from adl._core.threads import for_each
 
 cdef enum:
     MAX_STEPS = 200
@@ -50,8 +49,7 @@ cdef int form_equations(State* p) except -1 nogil:
             gemm[double](True, False, d, d, filled, 1, p.work, d, p.work, d, 1, p.factor, d)
             filled = 0
             if n * d * d > 1e8:  # let Ctrl-C in
-                with gil:
-                    for_each(id, [None], 1)
+                checkpoint()
     return 0
 
 

@@ -8,25 +8,14 @@ from libc.string cimport memcpy, memset
 from adl._core.active_set cimport (
     Lasso, lasso_work_size, place_lasso, solve_basis_pursuit, solve_lasso,
 )
+from adl._core.checkpoint cimport checkpoint, pass_on
 from adl._core.dictionary cimport (
-    Dictionary, aligned, block_rows, correlations, describe, length, start_of,
+    Checkpoint, Dictionary, aligned, block_rows, correlations, describe, length, start_of,
 )
 from adl._core.support cimport drop_below, write_code
 from adl._core.vector cimport largest, real
 
 import numpy as np
-
-from adl._core.threads import for_each
-
-
-cdef int allow_interrupt(double* work, Py_ssize_t size, Py_ssize_t n_atoms) except -1 nogil:
-    """How long a chunk takes is not known beforehand, so let Ctrl-C in now and then."""
-    work[0] += <double>size * size * n_atoms
-    if work[0] > 1e8:
-        work[0] = 0
-        with gil:
-            for_each(id, [None], 1)
-    return 0
 
 
 def penalised(
@@ -40,13 +29,13 @@ def penalised(
     cdef Py_ssize_t i, total = 0, unfinished = 0, n = X.shape[0], d = X.shape[1]
     cdef Py_ssize_t n_atoms = d if atoms is None else atoms.shape[0]
     describe[real](&D, start_of[real](atoms), n_atoms, d, start_of[real](gram))
+    D.checkpoint = <Checkpoint>checkpoint
     cdef real[::1] work = np.empty(
         16 + lasso_work_size(n_atoms, d, limit) + block_rows(n, n_atoms, d) * D.stride,
         values.base.dtype,
     )
     cdef real* block = place_lasso(&p, &D, limit, positive, aligned(&work[0]))
     cdef real* initial = block
-    cdef double spent = 0
     memset(block, 0, D.stride * sizeof(real))
     with nogil:
         for i in range(n):
@@ -56,11 +45,11 @@ def penalised(
                 memcpy(initial, &X[i, 0], n_atoms * sizeof(real))
             unfinished += not solve_lasso(&p, &D, <const real*>initial, alpha)
             counts[i] = write_code(&p.support, &values[0] + total, &indices[0] + total)
-            if counts[i] < 0 or not length(initial, n_atoms) <= largest(initial):
+            if D.stopped or counts[i] < 0 or not length(initial, n_atoms) <= largest(initial):
                 unfinished = -1
                 break
             total += counts[i]
-            allow_interrupt(&spent, counts[i], n_atoms)
+    pass_on(D.stopped)
     return unfinished
 
 
@@ -74,6 +63,7 @@ def constrained(
     cdef Py_ssize_t i, j, total = 0, unfinished = 0
     cdef Py_ssize_t n = X.shape[0], d = X.shape[1], n_atoms = atoms.shape[0]
     describe[double](&D, &atoms[0, 0], n_atoms, d, start_of[double](gram))
+    D.checkpoint = <Checkpoint>checkpoint
     cdef double[::1] work = np.empty(
         16 + lasso_work_size(n_atoms, d, limit) + block_rows(n, n_atoms, d) * D.stride
     )
@@ -94,8 +84,9 @@ def constrained(
                 for j in range(p.support.size):
                     p.support.coefs[j] *= norm
             counts[i] = write_code[double](&p.support, &values[0] + total, &indices[0] + total)
-            if counts[i] < 0 or not norm <= largest(initial):
+            if D.stopped or counts[i] < 0 or not norm <= largest(initial):
                 unfinished = -1
                 break
             total += counts[i]
+    pass_on(D.stopped)
     return unfinished

@@ -1,11 +1,17 @@
 """Orthogonal matching pursuit of one chunk of rows. Each returns False if it met a NaN or inf."""
 
-from adl._core.batch_omp cimport batch_omp, omp_work_size
-from adl._core.dictionary cimport start_of
+from adl._core.batch_omp cimport batch_omp, omp_work_size, worth_screening
+from adl._core.checkpoint cimport checkpoint, pass_on
+from adl._core.dictionary cimport STOPPED, Checkpoint, start_of
 from adl._core.residual_omp cimport residual_omp, residual_omp_work_size
 from adl._core.vector cimport real
 
 import numpy as np
+
+
+def screens(Py_ssize_t n_atoms, Py_ssize_t steps, bint least_squares, bint single):
+    """Whether the 16-bit Gram matrix makes such a pursuit faster."""
+    return worth_screening(n_atoms, steps, least_squares, single)
 
 
 def with_gram(
@@ -18,7 +24,9 @@ def with_gram(
     cdef const short* screen = <const short*>NULL if coarse is None else &coarse[0, 0]
     with nogil:
         total = batch_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, &gram[0, 0], limit, bound,
-                          least_squares, &values[0], &indices[0], &counts[0], &work[0], screen)
+                          least_squares, &values[0], &indices[0], &counts[0], &work[0], screen,
+                          <Checkpoint>checkpoint)
+    pass_on(total == STOPPED)
     return total >= 0
 
 
@@ -36,5 +44,6 @@ def without_gram(
     with nogil:
         total = residual_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, start_of[float](singles),
                              observed, squares, limit, bound,
-                             &values[0], &indices[0], &counts[0], &work[0])
+                             &values[0], &indices[0], &counts[0], &work[0], <Checkpoint>checkpoint)
+    pass_on(total == STOPPED)
     return total >= 0

@@ -8,7 +8,8 @@ from libc.string cimport memcpy, memset
 
 from adl._core.blas cimport axpy, correlate, dot
 from adl._core.dictionary cimport (
-    Dictionary, aligned, describe, length, observe, support_products, synthesise,
+    STOPPED, Checkpoint, Dictionary, aligned, describe, length, must_stop, observe,
+    support_products, synthesise,
 )
 from adl._core.gains cimport best_gain, least_distance
 from adl._core.greedy_step cimport admit, refine
@@ -119,7 +120,7 @@ cdef inline void pursue_least_squares(
             p.correlations[j] = 0
         memcpy(p.direction, p.residual, d * sizeof(real))  # which brings c from zero to its start
         p.advance = -1
-    while block.n_running:
+    while block.n_running and not must_stop(D, block.n_running, block.running[0].support.size):
         n, block.n_running = block.n_running, 0
         for i in range(n):
             memcpy(block.probes + i * d, block.running[i].direction, d * sizeof(real))
@@ -186,7 +187,7 @@ cdef inline void pursue_classic(
             row, scales = products + i * D.stride, <float*>block.running[i].distances
             for j in range(D.n_atoms):
                 scales[j] = 1 / sqrtf(row[j]) if row[j] > least else 0
-    while block.n_running:
+    while block.n_running and not must_stop(D, block.n_running, block.running[0].support.size):
         n, block.n_running = block.n_running, 0
         for i in range(n):
             p = block.running[i]
@@ -210,6 +211,7 @@ cdef inline Py_ssize_t residual_omp(
     Py_ssize_t limit, double bound,
     real* values, int* indices, int* counts,  # out: packed rows, and the length of each
     real* work,  # residual_omp_work_size entries
+    Checkpoint checkpoint,
 ) noexcept nogil:
     """As batch_omp, over the entries of X where the mask is not zero."""
     cdef Dictionary[real] D
@@ -219,6 +221,7 @@ cdef inline Py_ssize_t residual_omp(
     cdef Py_ssize_t i, n, first = 0, total = 0, d = n_features
     cdef Py_ssize_t size = rows_in_step(n_rows, n_atoms, d, limit)
     describe(&D, atoms, n_atoms, d, <const real*>NULL)
+    D.checkpoint = checkpoint
     block.limit, block.bound, block.peaks = limit, bound, aligned(work)
     block.products = block.peaks + D.stride
     block.probes = block.products + size * D.stride
@@ -246,6 +249,8 @@ cdef inline Py_ssize_t residual_omp(
             pursue_classic[real](&D, &block, singles, <const float*>squares)
         elif block.n_running:
             pursue_least_squares[real](&D, &block, <const real*>squares)
+        if D.stopped:
+            return STOPPED
         for i in range(n):
             p = pursuits + i
             refine(&D, &p.support, X + (first + i) * d, p.observed, p.norm, p.residual)

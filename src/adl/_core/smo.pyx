@@ -6,13 +6,12 @@ chosen by the second-order rule of Fan, Chen and Lin (2005).
 
 from libc.math cimport INFINITY
 
+from adl._core.checkpoint cimport checkpoint
 from adl._core.vector cimport (
     Vec, bits, broadcast, first_bit, lane_max, lane_min, lanes, load, maximum, minimum, store,
 )
 
 import numpy as np
-
-from adl._core.threads import for_each
 
 cdef enum:
     PAD = 16  # two vectors of the widest kind
@@ -221,6 +220,5 @@ def solve_pairs(
             spent += budget - left
             if spent > BETWEEN_CHECKS:
                 spent = 0
-                with gil:
-                    for_each(id, [None], 1)
+                checkpoint()
     return b

@@ -1,7 +1,7 @@
 """The one owner of threads: runs GIL-free kernels over chunks of work.
 
 Chunks do not depend on the thread count and results are consumed in order, so sums have the same
-bits at any thread count. Ctrl-C takes effect between chunks.
+bits at any thread count. Ctrl-C takes effect between chunks, and at kernels' checkpoints.
 """
 
 import os
@@ -121,6 +121,12 @@ class _Run:
                 result = self.waiting.pop(self.consumed)
 
 
+def stop_if_asked() -> None:
+    """Raise if another thread of this one's run has failed. Being Python, it lets Ctrl-C in too."""
+    if _this_thread.run and _this_thread.run.stopped:
+        raise _Stopped
+
+
 def for_each(
     work: Callable[[Task], Result],
     tasks: Sequence[Task],
@@ -132,13 +138,12 @@ def for_each(
     The calling thread takes part. A call from inside another's ``work`` runs on that thread alone.
     """
     check_n_jobs(n_jobs)
-    outer = _this_thread.run
-    n_threads = 1 if outer or len(tasks) < 2 else min(thread_count(n_jobs), len(tasks))
+    alone = _this_thread.run or len(tasks) < 2
+    n_threads = 1 if alone else min(thread_count(n_jobs), len(tasks))
     with single_threaded_blas():
         if n_threads == 1:
             for task in tasks:
-                if outer and outer.stopped:
-                    raise _Stopped
+                stop_if_asked()
                 result = work(task)
                 if consume:
                     consume(result)

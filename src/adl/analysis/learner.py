@@ -92,6 +92,8 @@ class ADL(Transformer):
         The weights that were used.
     """
 
+    _needs_blas_held = False
+
     def __init__(
         self,
         n_components: int | None = None,

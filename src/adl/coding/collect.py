@@ -41,7 +41,9 @@ def collect_codes(
     if cost < LEAST_COST and not verbose:
         check_n_jobs(n_jobs)
         n_rows, n_atoms = coder.shape
-        if coder.n_features and not kernels.analysis.needs_blas_held(n_rows, coder.n_features, n_atoms):
+        if coder.n_features and not kernels.analysis.needs_blas_held(
+            n_rows, coder.n_features, n_atoms
+        ):
             return _few_codes(coder, sparse)
         with single_threaded_blas():
             return _few_codes(coder, sparse)

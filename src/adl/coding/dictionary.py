@@ -9,17 +9,11 @@ from numpy.typing import ArrayLike, DTypeLike
 from adl._core import kernels
 from adl._core.threads import for_each, interruptible
 from adl._kept import kept
+from adl._linalg import row_norms
 from adl._validation import as_rows, check_finite, check_same_features, read_rows, working_dtype
 
 _GRAM_BYTES = 2**31  # a larger Gram matrix is never formed
 _BAND = 320  # rows of the Gram matrix in one task
-
-
-def lengths(rows: np.ndarray) -> np.ndarray:
-    """The norms of C-ordered float rows, in float64, safe from overflow and underflow."""
-    out = np.empty(len(rows))
-    kernels.atoms.lengths(rows, out)
-    return out
 
 
 def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray:
@@ -106,7 +100,7 @@ class Dictionary:
         left, singular, right = interruptible(
             partial(np.linalg.svd, full_matrices=False), self.atoms
         )
-        noise = float(np.finfo(working_dtype(self.given)).eps) * lengths(singular[None])[0]
+        noise = float(np.finfo(working_dtype(self.given)).eps) * row_norms(singular[None])[0]
         rank = int((singular > 4 * noise).sum())
         if rank == 0:
             return self, np.eye(self.n_features)
@@ -127,7 +121,9 @@ class Dictionary:
             def fill(first: int) -> None:
                 kernels.atoms.gram_band(self.atoms, first, min(first + _BAND, self.n_atoms), gram)
 
-            if self.n_atoms > _BAND or kernels.analysis.needs_blas_held(*self.atoms.shape, self.n_atoms):
+            if self.n_atoms > _BAND or kernels.analysis.needs_blas_held(
+                *self.atoms.shape, self.n_atoms
+            ):
                 for_each(fill, range(0, self.n_atoms, _BAND)[::-1], n_jobs)
             else:
                 fill(0)

@@ -19,8 +19,6 @@ from adl.coding.analysis import raise_not_finite
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary
 
-# Atoms x steps from which screening in 16 bits is faster, by (least squares, bytes of a number).
-_SCREENED = {(False, 4): 2**12, (False, 8): 2**11, (True, 4): 2**16, (True, 8): 2**12}
 SELECTIONS = ("omp", "ols")
 
 
@@ -85,7 +83,7 @@ def omp_coder(
     coarse = singles = None
     if gram is None:
         singles = None if least_squares else unit.singles
-    elif D.n_atoms * steps > _SCREENED[least_squares, atoms.itemsize]:
+    elif kernels.omp.screens(D.n_atoms, steps, least_squares, atoms.itemsize == 4):
         coarse = unit.coarse_gram
     squares = None
     if mask is not None:

@@ -14,6 +14,8 @@ from adl.coding.decode import decode
 class SynthesisTransformer(Transformer):
     """Subclasses write ``fit`` and ``_transform``, both of which take a mask."""
 
+    _needs_blas_held = False
+
     def transform(self, X: ArrayLike, mask: ArrayLike | None = None) -> Any:
         """Return the codes of X, from its entries where ``mask`` is True if that is given."""
         return self._apply(partial(self._transform, mask=mask), X)
