@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageDraw, ImageFont
+from scipy.ndimage import gaussian_filter
 from skimage import data
 from skimage.restoration import denoise_tv_chambolle, inpaint_biharmonic
 
@@ -121,6 +122,15 @@ def test_denoising_beats_total_variation_at_its_best_weight(clean, method):
 def test_sigma_is_estimated_beside_flat_borders(sigma):
     assert estimate_sigma(with_noise(COLOUR, sigma)) == pytest.approx(sigma, rel=0.07)
     assert estimate_sigma(np.pad(with_noise(GREY, sigma), 60)) == pytest.approx(sigma, rel=0.1)
+
+
+def test_smeared_noise_is_found_and_removed_but_texture_is_not_taken_for_it(rng):
+    clean = data.camera()[50:210, 150:310].astype(float)
+    noise = gaussian_filter(rng.standard_normal(clean.shape), 0.7)
+    noisy = clean + 12 * noise / noise.std()
+    assert psnr(denoise(noisy), clean) > psnr(noisy, clean) + 2.5
+    for textured in (data.coins(), data.gravel(), data.brick()):
+        assert estimate_sigma(with_noise(textured[:256, :256], 3)) < 6
 
 
 def test_grey_saved_as_rgb_is_denoised_as_grey():

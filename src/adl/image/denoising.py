@@ -1,4 +1,4 @@
-"""Removing white Gaussian noise."""
+"""Removing Gaussian noise."""
 
 from typing import Any, NamedTuple
 
@@ -86,9 +86,10 @@ def estimate_sigma(
     has_alpha: bool | None = None,
     n_jobs: int | None = None,
 ) -> float:
-    """Estimate the standard deviation of white noise, in the image's units.
+    """Estimate the standard deviation of noise, in the image's units.
 
     It is read from the small eigenvalues of the patches' covariance (Chen, Zhu and Heng, 2015).
+    Noise that a camera or JPEG has smeared gets the level of the white noise that hides as much.
     For colour it is the root mean square over channels. Parameters are as for :func:`denoise`.
     """
     image = as_real_array(image, "image")

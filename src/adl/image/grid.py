@@ -1,6 +1,7 @@
 """Where patches lie."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -24,9 +25,12 @@ def spread(count: int, most: int) -> np.ndarray:
     return indices[np.diff(indices, prepend=-1) > 0]
 
 
-def sample_patches(plane: np.ndarray, shape: tuple[int, int], most: int) -> np.ndarray:
-    """Up to ``most`` patches from all over a plane, as rows."""
-    windows = sliding_window_view(plane, shape)
+def sample_patches(
+    plane: np.ndarray, shape: Sequence[int], most: int, spacing: int = 1
+) -> np.ndarray:
+    """Up to ``most`` patches from all over a plane, as rows, of pixels ``spacing`` apart."""
+    spans = [(side - 1) * spacing + 1 for side in shape]
+    windows = sliding_window_view(plane, spans)[..., ::spacing, ::spacing]
     n_tops, n_lefts = windows.shape[:2]
     tops, lefts = np.divmod(spread(n_tops * n_lefts, most), n_lefts)
     return windows[tops, lefts].reshape(len(tops), -1)

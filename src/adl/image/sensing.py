@@ -1,14 +1,15 @@
 """Block compressive sensing."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.linalg
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
 from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads import for_each, interruptible, row_chunks
 from adl._linalg import matmul, unit_rows
 from adl._validation import (
     Seed,
@@ -103,7 +104,8 @@ def sense(
     draws[0] = -1
     dtype = working_dtype(image)
     with single_threaded_blas():
-        matrix = np.ascontiguousarray(np.linalg.qr(draws.T)[0].T)
+        factorise = partial(scipy.linalg.qr, mode="economic", overwrite_a=True, check_finite=False)
+        matrix = np.ascontiguousarray(interruptible(factorise, draws.T)[0].T)
     values = []
     for plane in np.moveaxis(channels_last(image, axis), 2, 0):
         blocks = _to_blocks(pad_to(plane, *_whole_blocks(plane.shape, side)), side)
@@ -114,6 +116,17 @@ def sense(
     return Measurements(stacked, matrix, image.shape, image.dtype, axis)
 
 
+def _orthonormal_form(
+    values: np.ndarray, matrix: np.ndarray, n_jobs: int | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same measurements, through a matrix with orthonormal rows."""
+    if abs(matmul(matrix, matrix.T, n_jobs) - np.eye(len(matrix))).max() < 1e-12:
+        return values, matrix
+    left, sizes, right = interruptible(partial(np.linalg.svd, full_matrices=False), matrix)
+    kept = sizes > sizes[0] * max(matrix.shape) * np.finfo(float).eps
+    return matmul(values, left[:, kept] / sizes[kept], n_jobs), right[kept]
+
+
 def _pursue(values: np.ndarray, matrix: np.ndarray, side: int, settings: Settings) -> np.ndarray:
     """Code each block's measurements over the measured atoms, and return the blocks."""
     atoms = cosine_basis((side, side))
@@ -122,7 +135,7 @@ def _pursue(values: np.ndarray, matrix: np.ndarray, side: int, settings: Setting
             raise ValueError(f"dictionary has patches of side {settings.side}; blocks have {side}.")
         atoms = np.vstack([atoms[0], unit_rows(settings.atoms)])
     options: dict[str, Any] = {"n_jobs": settings.n_jobs, "verbose": settings.verbose}
-    measured = atoms @ matrix.T
+    measured = matmul(atoms, matrix.T, settings.n_jobs)
     # OMP would take the rounding error of an atom that the matrix misses for a direction.
     measured[np.linalg.norm(measured, axis=1) < 1e-9 * np.linalg.norm(measured)] = 0
     if settings.method == "bp":
@@ -132,21 +145,23 @@ def _pursue(values: np.ndarray, matrix: np.ndarray, side: int, settings: Setting
         codes = omp(values, measured, n_nonzero_coefs=limit, **options)
     blocks = decode(codes, atoms, settings.n_jobs)
     # What the code leaves of the measurements goes back with the least change.
-    blocks += (values - blocks @ matrix.T) @ np.linalg.pinv(matrix).T
+    errors = values - matmul(blocks, matrix.T, settings.n_jobs)
+    blocks += matmul(errors, matrix, settings.n_jobs)
     return blocks
 
 
-def _smooth_inverse(matrix: np.ndarray, side: int) -> np.ndarray:
-    """Takes measurements to the likeliest block, if correlation falls with distance."""
-    places = np.indices((side, side)).reshape(2, -1).T
-    prior = _NEIGHBOUR_CORRELATION ** cdist(places, places) + _MEAN_VARIANCE
-    rows = scipy.linalg.orth(matrix.T).T
-    spread = rows @ prior
-    return np.linalg.pinv(matrix @ rows.T).T @ np.linalg.solve(spread @ rows.T, spread)
+def _likeliest(values: np.ndarray, matrix: np.ndarray, side: int, settings: Settings) -> np.ndarray:
+    """The likeliest blocks with these measurements, if correlation falls with distance."""
+    steps, n_jobs = np.arange(1 - side, side), settings.n_jobs
+    by_offset = _NEIGHBOUR_CORRELATION ** np.hypot(steps, steps[:, None]) + _MEAN_VARIANCE
+    prior = sliding_window_view(by_offset, (side, side))[::-1, ::-1].reshape(side**2, -1)
+    spread = matmul(matrix, prior, n_jobs)
+    inverse = interruptible(partial(np.linalg.solve, matmul(spread, matrix.T, n_jobs)), spread)
+    return matmul(values, inverse, n_jobs)
 
 
 def _refine_blocks(pixels: np.ndarray, matrix: np.ndarray, side: int, settings: Settings) -> None:
-    rows = scipy.linalg.orth(matrix.T).T.astype(np.float32)
+    rows = matrix.astype(np.float32)
     space = ColourSpace(pixels)
     if len(rows) == side**2 or not len(space.basis):
         return
@@ -217,19 +232,14 @@ def recover(
     if values.shape != expected:
         raise ValueError(f"measurements.values has shape {values.shape}; expected {expected}.")
 
-    planes = np.empty((len(values), height, width))
-    pixels = np.moveaxis(planes, 0, 2)
     with single_threaded_blas():
-        inverse = None if method in _PURSUITS else _smooth_inverse(matrix, side)
-        for plane, channel in zip(planes, values, strict=True):
-            channel = np.ascontiguousarray(channel, np.float64)
-            if inverse is None:
-                blocks = _pursue(channel, matrix, side, settings)
-            else:
-                blocks = matmul(channel, inverse, n_jobs)
-            plane[:] = _from_blocks(blocks, side, width)
-        if inverse is not None:
-            _refine_blocks(pixels, matrix, side, settings)
+        flat = np.ascontiguousarray(values, np.float64).reshape(-1, len(matrix))
+        flat, matrix = _orthonormal_form(flat, matrix, n_jobs)
+        solve = _pursue if method in _PURSUITS else _likeliest
+        planes = _from_blocks(solve(flat, matrix, side, settings), side, width)
+        planes = planes.reshape(-1, height, width)
+        if method not in _PURSUITS:
+            _refine_blocks(np.moveaxis(planes, 0, 2), matrix, side, settings)
     for channel in range(len(planes)):
         out[..., channel] = to_dtype(planes[channel, : len(out), : out.shape[1]], out.dtype)
     return result
