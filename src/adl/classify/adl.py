@@ -109,9 +109,13 @@ class ADLClassifier(CodeSVM):
         n_atoms, limit = self._sizes(*data.X.shape)
         coder = self._coder(n_atoms, rng)
         options = whitenings(data.X) if self.whiten == "auto" else [self.whiten]
-        choice = self._choose(data, coder, (n_atoms, limit), options, search, rng)
+        # A random frame predicts the best C and gamma only for codes that keep most of the energy.
+        sparse = 2 * check_threshold(coder.n_nonzero_coefs, coder.alpha, n_atoms).k < n_atoms
+        choice = None
+        if len(options) > 1 or not sparse:
+            choice = self._choose(data, coder, (n_atoms, limit), options, search, rng)
 
-        self.whiten_ = options[choice.view]
+        self.whiten_ = options[choice.view if choice else 0]
         (preparation,) = preparations(data.X, data.labels, [self.whiten_], limit, self.n_jobs)
         self.mean_, self.projection_, self.row_length_ = preparation
         features = preparation.apply(data.X, self.n_jobs)
@@ -121,11 +125,7 @@ class ADLClassifier(CodeSVM):
             coder.logdet_weight = float(4 * energy * n_atoms / sample.shape[1] ** 2)
         self.coder_ = coder.fit(sample)
         self.n_iter_ = coder.n_iter_
-        codes = coder.transform(features)
-        extent = spread(codes, data.weights)
-        if self.gamma == "scale":
-            choice = choice._replace(gamma=extent.scale_gamma)
-        self._fit_head(codes, extent, data, search, choice)
+        self._fit_head(coder.transform(features), data, search, rng, None if sparse else choice)
         return self
 
     def _encode(self, X: np.ndarray) -> np.ndarray:

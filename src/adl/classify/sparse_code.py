@@ -17,7 +17,7 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
-from adl.classify.spread import Spread, spread
+from adl.classify.spread import spread
 from adl.classify.svm_search import Choice, Search
 from adl.classify.training_set import TrainingSet, training_set
 
@@ -50,8 +50,22 @@ class CodeSVM(Classifier):
         return data
 
     def _fit_head(
-        self, codes: np.ndarray, extent: Spread, data: TrainingSet, search: Search, choice: Choice
+        self,
+        codes: np.ndarray,
+        data: TrainingSet,
+        search: Search,
+        rng: np.random.Generator,
+        choice: Choice | None = None,
     ) -> None:
+        """Without a ``choice``, the open settings are validated on the codes."""
+        extent = spread(codes, data.weights)
+        if choice is None:
+            truth = data.labels, data.weights
+            choice = search.choose(
+                lambda rows, _: [codes[rows]], 1, *truth, extent.scale_gamma, rng, self.n_jobs
+            )
+        elif search.gamma_is_scale:
+            choice = choice._replace(gamma=extent.scale_gamma)
         head = search.head(choice, extent.variance)
         self.svm_ = head.fit(codes, data.labels, data.weights, extent, self.n_jobs)
         self.C_, self.gamma_ = head.C, head.gamma
@@ -135,17 +149,7 @@ class SparseCodeClassifier(CodeSVM):
         else:
             raise ValueError(f'coder must be a transformer or "passthrough", not {self.coder!r}.')
 
-        extent = spread(codes, data.weights)
-        choice = search.choose(
-            lambda rows, _: [codes[rows]],
-            1,
-            data.labels,
-            data.weights,
-            extent.scale_gamma,
-            rng,
-            self.n_jobs,
-        )
-        self._fit_head(codes, extent, data, search, choice)
+        self._fit_head(codes, data, search, rng)
         return self
 
     def _encode(self, X: np.ndarray) -> np.ndarray:
