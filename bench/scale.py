@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from sklearn.base import is_classifier
 
 import adl
 from bench.harness import best_time
@@ -66,6 +67,10 @@ def dask_workers():
     print(f"Dask, 4,000,000x64: {times[0]:.2f} s on one worker, {times[0] / times[1]:.2f}x on two")
 
 
+def fit_and_use(model, X, y):
+    return model.fit(X, y).predict(X) if is_classifier(model) else model.fit(X, y).transform(X)
+
+
 def growth():
     atoms, rng = noise(128, 64), np.random.default_rng(0)
     once = {"max_iter": 2, "tol": 0, "random_state": 0}
@@ -78,6 +83,17 @@ def growth():
         "MiniBatchKSVD": lambda X, y: adl.MiniBatchKSVD(128, n_nonzero_coefs=8, **once).fit(X),
         "DPLClassifier": lambda X, y: adl.DPLClassifier().fit(X, y),
     }
+    models = [
+        adl.KernelADL(64, n_landmarks=128, **once),
+        adl.PatchADL(16, image_shape=(8, 8), max_iter=2),
+        adl.ImageClassifier(16, grid=2, image_shape=(8, 8), max_iter=2),
+        adl.ADLClassifier(64, kernel="linear", C=1, whiten=False, max_iter=2),
+        adl.DKSVDClassifier(60, **once),
+        adl.FDDLClassifier(12, **once),
+        adl.DLSIClassifier(12, **once),
+        adl.SDLClassifier(60, **once),
+    ]
+    jobs |= {type(model).__name__: partial(fit_and_use, model) for model in models}
     sets = [(noise(n, 64), rng.integers(0, 5, n)) for n in (30_000, 300_000)]
     for name, job in jobs.items():
         calls = [partial(job, *data) for data in sets]

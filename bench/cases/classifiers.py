@@ -70,28 +70,6 @@ def training(build):
     )
 
 
-def swept(shape, learned):
-    """Both sides code by OMP with the same sizes. For SRC the atoms are the training samples."""
-    X, atoms = shape.problem()
-    k = min(shape.n_nonzero, shape.n_features // 2, 32)
-    options = {"n_nonzero_coefs": k}
-    if not learned:
-        train, ours = atoms, adl.SRCClassifier(preprocess="unit", **options)
-        peer = dictlearn("SRCClassifier", **options)
-    elif shape.n_samples >= 2 * shape.n_atoms:
-        options |= {"max_iter": 2, "random_state": 0}
-        train, peer = X, dictlearn("DDLClassifier", shape.n_atoms, **options)
-        ours = adl.DKSVDClassifier(
-            shape.n_atoms, transform_alpha=None, preprocess="unit", **options
-        )
-    else:
-        return None
-    y = np.arange(len(train)) % 4
-    return Trial(
-        lambda: ours.fit(train, y).predict(X), {"dictlearn": lambda: peer.fit(train, y).predict(X)}
-    )
-
-
 LEARNERS = {
     "KSVD-SVM": partial(adl.SparseCodeClassifier, adl.KSVD()),
     "FDDL-SVM": partial(adl.SparseCodeClassifier, adl.FDDLClassifier()),
@@ -100,7 +78,6 @@ LEARNERS = {
     "DLSI": adl.DLSIClassifier,
     "D-KSVD": adl.DKSVDClassifier,
 }
-SWEEP = {"SRC": partial(swept, learned=False), "D-KSVD": partial(swept, learned=True)}
 CASES = {
     **{f"fit {name} on USPS": partial(training, build) for name, build in LEARNERS.items()},
     **{f"SRC, {data}": partial(src, data) for data in DATA},

@@ -33,17 +33,6 @@ PROBLEMS = {
 }
 
 
-def swept(shape, step):
-    """The number of non-zeros stands for the number of classes."""
-    n_classes = min(1 + shape.n_nonzero, shape.n_samples // 4, 50)
-    if n_classes < 2 or shape.n_samples**2 * (shape.n_features + 30) > 2e9:  # SVC takes minutes
-        return None
-    X, centres = shape._replace(n_atoms=n_classes).problem()
-    y = np.arange(len(X)) % n_classes
-    X += 3 * centres[y]
-    return trial(lambda: (X, y, X), "rbf", 1.0, step)
-
-
 def trial(load, kernel, C, step):
     X, y, X_test = load()
     settings = {"kernel": kernel, "C": C, "gamma": 1 / (X.shape[1] * X.var())}
@@ -66,4 +55,3 @@ CASES = {
     for problem in PROBLEMS
     for step in ("fit", "predict")
 }
-SWEEP = {step: partial(swept, step=step) for step in ("fit", "predict")}

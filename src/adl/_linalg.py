@@ -33,8 +33,8 @@ def orthonormalised(A: np.ndarray) -> np.ndarray:
     return Q if tall else Q.T
 
 
-def unit_rows(A: np.ndarray) -> np.ndarray:
-    """A copy whose rows have length one, whatever their scale; zero rows stay zero."""
-    A, out = np.ascontiguousarray(A), np.empty(A.shape, A.dtype)
+def unit_rows(A: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+    """The rows at length one, whatever their scale; zero rows stay zero."""
+    A, out = np.ascontiguousarray(A), np.empty(A.shape, A.dtype) if out is None else out
     kernels.atoms.to_unit(A, row_norms(A), out)
     return out

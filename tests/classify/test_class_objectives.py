@@ -136,6 +136,16 @@ def test_src_rule_on_many_samples(rng):
     assert_allclose(model.decision_function(X[:4]), -expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("offset", [0, 1e4])
+def test_src_rule_by_omp_on_many_samples(rng, offset):
+    """The offset leaves differences that single precision cannot see."""
+    D, X = (normalize(offset + rng.standard_normal((n, 16))) for n in (1600, 120))
+    X[0], X[1], y = D[5], 0, np.arange(1600) // 400
+    model = adl.SRCClassifier(n_nonzero_coefs=4, preprocess="unit").fit(D, y)
+    expected = reference.class_errors(X, adl.omp(X, D, n_nonzero_coefs=4).toarray(), D, y)
+    assert_allclose(model.decision_function(X), -expected, atol=1e-5 if offset else 1e-12)
+
+
 @pytest.mark.parametrize("alpha", [ALPHA, None])
 def test_dksvd_rule(data, alpha):
     model = adl.DKSVDClassifier(9, n_nonzero_coefs=3, transform_alpha=alpha, **SETTINGS)

@@ -237,7 +237,7 @@ class KernelADL(Transformer):
     def _chunks(self, X: np.ndarray) -> list[slice]:
         count, n_features = self.landmarks_.shape
         cost = count * (n_features + count + _KERNEL_COST)
-        return row_chunks(len(X), cost, 8 * (n_features + 2 * count), least_rows=512)
+        return row_chunks(len(X), cost, 32 * (n_features + 2 * count), min(max(count, 64), 512))
 
     def _fit_pre_image(self, X: np.ndarray, features: np.ndarray, learner: ADL) -> None:
         """Ridge regression from the codes, with a column of ones, to the samples."""

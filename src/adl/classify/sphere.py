@@ -42,12 +42,12 @@ class Sphere(NamedTuple):
             return cls(centre, height=height)
         return cls(*preparations(X, labels, ["scale"], _MAX_AXES, n_jobs)[0], height)
 
-    def place(self, X: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+    def place(self, X: np.ndarray, n_jobs: int | None = 1, overwrite: bool = False) -> np.ndarray:
         if self.mean is not None:
             X = Preparation(self.mean, self.projection, self.row_length).apply(X, n_jobs)
         if self.height is not None:
             X = np.concatenate([X, np.full((len(X), 1), self.height, X.dtype)], axis=1)
-        return unit_rows(X)
+        return unit_rows(X, X if overwrite else None)
 
 
 def choose_preprocessing(X: np.ndarray, labels: np.ndarray, classes: list[slice]) -> str:

@@ -8,11 +8,13 @@ from scipy.sparse import csr_array
 
 from adl._validation import check_integer
 from adl.classify.class_coding import check_alpha, class_errors, lasso_codes, omp_codes
+from adl.classify.rough_omp import RoughOMP
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 from adl.classify.working_set import WorkingSetLasso
 
 _DEFAULT_ALPHA = 0.1
-_MANY_ATOMS = 1500  # from here on, working sets beat the Gram matrix
+_FEW_ROWS = 100
+_MANY_ATOMS = 1500  # from here on, a full-precision Gram matrix is too slow to read
 
 
 class SRCClassifier(SynthesisClassifier):
@@ -75,16 +77,15 @@ class SRCClassifier(SynthesisClassifier):
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         limit, alpha = self._sparsity()
+        atoms = np.ascontiguousarray(self.components_, dtype)
+        many = len(atoms) >= _MANY_ATOMS
         encode: Callable[[np.ndarray], csr_array]
-        if alpha and len(self.components_) >= _MANY_ATOMS:
-            atoms = np.ascontiguousarray(self.components_, dtype)
+        if alpha and many:
             encode = WorkingSetLasso(atoms, alpha, n_rows)
+        elif alpha:
+            encode = partial(lasso_codes, D=self._dictionary(dtype, n_rows), alpha=alpha)
+        elif many and n_rows > _FEW_ROWS and dtype == np.float64 and 2 * limit <= atoms.shape[1]:
+            encode = RoughOMP(atoms, limit, n_rows, self.n_jobs)
         else:
-            D = self._dictionary(dtype, n_rows, limit)
-            atoms = D.atoms
-            encode = (
-                partial(lasso_codes, D=D, alpha=alpha)
-                if alpha
-                else partial(omp_codes, D=D, limit=limit)
-            )
+            encode = partial(omp_codes, D=self._dictionary(dtype, n_rows, limit), limit=limit)
         return lambda X: -class_errors(X, encode(X), atoms, self.atom_classes_)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from adl._base import Classifier, fitting
 from adl._core.thread_budget import check_n_jobs
 from adl._core.threads import for_each, row_chunks
-from adl._validation import as_matrix, check_option, read_rows, working_dtype
+from adl._validation import check_memory, check_option, read_rows, working_dtype
 from adl.classify.class_coding import for_coding
 from adl.classify.labels import class_slices
 from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
@@ -40,16 +40,16 @@ class SynthesisClassifier(Classifier):
         """Learn from samples X and their labels y."""
         check_option(self.preprocess, "preprocess", ("auto", *PREPROCESSINGS))
         check_n_jobs(self.n_jobs)
-        X = as_matrix(self._check_input(X, reset=True))
+        X = self._check_input(X, reset=True)
         labels = self._encode_labels(y, len(X))
         order = np.argsort(labels, kind="stable")
-        X, labels = X[order], labels[order]
+        X, labels = _reordered(X, order, self.n_jobs), labels[order]
         rows = class_slices(labels)
         auto = self.preprocess == "auto"
         self.preprocess_ = choose_preprocessing(X, labels, rows) if auto else self.preprocess
         sphere = Sphere.fitted(X, labels, self.preprocess_, self.n_jobs)
         self.mean_, self.projection_, self.row_length_, self.height_ = sphere
-        self._learn(Classes(sphere.place(X, self.n_jobs), labels, rows))
+        self._learn(Classes(sphere.place(X, self.n_jobs, overwrite=True), labels, rows))
         return self
 
     def _learn(self, data: Classes) -> None:
@@ -82,3 +82,16 @@ class SynthesisClassifier(Classifier):
         row_bytes = 8 * (X.shape[1] + len(self.components_))
         for_each(fill, row_chunks(len(X), cost, row_bytes), self.n_jobs)
         return out
+
+
+def _reordered(X: np.ndarray, order: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """``X[order]`` as finite C-ordered floats, without a second whole copy."""
+    dtype, places = working_dtype(X), np.argsort(order)
+    check_memory(X.shape, dtype, "The training samples")
+    out = np.empty(X.shape, dtype)
+
+    def move(rows: slice) -> None:
+        out[places[rows]] = read_rows(X, rows, dtype)
+
+    for_each(move, row_chunks(len(X), 50 * X.shape[1], 64 * X.shape[1], 64), n_jobs)
+    return out
