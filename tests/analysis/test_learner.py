@@ -162,3 +162,14 @@ def test_a_small_fixed_weight_does_not_stall():
     model = ADL(100, logdet_weight=0.1, max_iter=20, random_state=0).fit(X)
     assert model.n_iter_ == 20
     assert model.objective_[-1] < model.objective_[0] / 2
+
+
+@pytest.mark.parametrize("shape", [(200, 30), (12, 90)])
+@pytest.mark.parametrize("logdet_weight", ["auto", 3.0])
+def test_learning_on_the_axes_alone_changes_nothing(rng, monkeypatch, shape, logdet_weight):
+    X = rng.standard_normal(shape) * rng.uniform(1, 3, shape[1])
+    model = ADL(8, n_nonzero_coefs=2, logdet_weight=logdet_weight, max_iter=4, random_state=0)
+    atoms, objective = model.fit(X).components_, model.objective_
+    monkeypatch.setattr("adl.analysis.learner._PROJECTED_BYTES", 0)
+    assert_allclose(model.fit(X).components_, atoms, atol=1e-8)
+    assert_allclose(model.objective_, objective)

@@ -159,7 +159,7 @@ class KernelADL(Transformer):
         chosen = read_rows(X, np.sort(rng.permutation(len(X))[:count]), np.float64)
 
         # Samples are centred and scaled first, so that distances neither cancel nor overflow.
-        self._origin = np.median(chosen, axis=0) * (self.kernel in _OF_DISTANCE)
+        self._origin = np.median(chosen[:: -(-count // 64)], axis=0) * (self.kernel in _OF_DISTANCE)
         self._unit = float(np.abs(chosen - self._origin).max()) or 1.0
         scaled = (chosen - self._origin) / self._unit
         power = 1 if self.kernel == "laplacian" else 2
@@ -171,7 +171,8 @@ class KernelADL(Transformer):
             self._gamma, self.gamma_ = gamma * self._unit * self._unit ** (power - 1), gamma
 
         self.landmarks_ = chosen
-        self._kernel_function(np.float64)(chosen)  # names an overflow before Nystroem meets it
+        longest = chosen[[row_norms(scaled).argmax()]]
+        self._kernel_function(np.float64)(longest)  # names an overflow before Nystroem meets it
         mapping = Nystroem(self.kernel, n_components=count, random_state=0, **self._kernel_options)
         self.landmarks_ = chosen[mapping.fit(scaled).component_indices_]
         return mapping.normalization_

@@ -9,10 +9,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import interruptible
+from adl._core.threads import for_each, interruptible, row_chunks
 from adl._kept import kept
 from adl._lazy import is_dask_array
-from adl._linalg import matmul, orthonormalised
+from adl._linalg import matmul, orthonormalised, unit_rows
 from adl._progress import progress_bar
 from adl._row_sums import RowSums
 from adl._starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
@@ -23,6 +23,7 @@ from adl._validation import (
     check_integer,
     check_number,
     check_option,
+    read_rows,
     working_dtype,
 )
 from adl.analysis.penalties import Weights, misfit_per_atom
@@ -37,6 +38,7 @@ from adl.analysis.update import Dictionary
 from adl.coding.analysis import Threshold, check_threshold, threshold_codes
 from adl.coding.decode import decode
 
+_PROJECTED_BYTES = 2**27
 _FORGETTING = 8  # in partial_fit, a batch's weight is (share of the stream then seen) ** this
 
 
@@ -140,6 +142,10 @@ class ADL(Transformer):
             span_spectrum(data, W, self._principal(W)) if wide else covariance_spectrum(covariance)
         )
         dictionary, weights = self._dictionary(W, threshold, spectrum, n_samples, dtype, resume)
+        basis = None
+        if _repays_projection(data, dictionary.axes):
+            basis = dictionary.leave_axes()
+            sums = RowSums(_projected(data, basis, self.n_jobs), self.n_jobs)
 
         W = dictionary.atoms()
         cross, misfit = coding_statistics(sums, W, threshold)
@@ -157,6 +163,8 @@ class ADL(Transformer):
                 bar.update()
                 if gain <= tol * misfit:
                     break
+        if basis is not None:
+            W = unit_rows(matmul(W, basis.T, self.n_jobs))
         self._record(W, weights, objective[1:], stream=None)
         return self
 
@@ -266,6 +274,22 @@ class ADL(Transformer):
         self.objective_ = np.array(objective)
         self.n_iter_ = len(self.objective_)
         self._stream = stream
+
+
+def _repays_projection(X: Any, axes: np.ndarray) -> bool:
+    """Whether to hold the samples' coordinates on the few axes that the atoms are confined to."""
+    few = 2 * axes.shape[1] <= axes.shape[0] and not is_dask_array(X)
+    return few and len(X) * axes[0].nbytes <= _PROJECTED_BYTES
+
+
+def _projected(X: np.ndarray, axes: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    out = np.empty((len(X), axes.shape[1]), axes.dtype)
+
+    def fill(rows: slice) -> None:
+        np.matmul(read_rows(X, rows, axes.dtype, None), axes, out=out[rows])
+
+    for_each(fill, row_chunks(len(X), axes.size, len(axes) * axes.itemsize), n_jobs)
+    return out
 
 
 def _transposed_inverse(W: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from adl._core.threads import for_each, row_chunks
@@ -44,17 +45,15 @@ def sample_patches(
     count = np.clip(_SAMPLED_PIXELS // images[0].size, *_SAMPLED_IMAGES)
     chosen = np.sort(rng.permutation(len(images))[:count])
     owners = np.arange(n_patches) * len(chosen) // n_patches
-    reach = np.arange(view.side) - view.side // 2
-    down, across = (
-        np.clip(rng.integers(length, size=(n_patches, 1)) + reach, 0, length - 1)
-        for length in (view.height, view.width)
-    )
-    patches = np.empty((n_patches, view.side, view.side, images.shape[3]))
+    down, across = (rng.integers(length, size=n_patches) for length in (view.height, view.width))
+    margin, shape = (view.side // 2, (view.side - 1) // 2), (view.side, view.side, images.shape[3])
+    patches = np.empty((n_patches, *shape))
     for rows in pixel_chunks(len(chosen), images):
         block = view.standardise(unit_range(images[chosen[rows]]), np.float64)
+        padded = np.pad(block, ((0, 0), margin, margin, (0, 0)), mode="edge")
         own = slice(*np.searchsorted(owners, (rows.start, rows.stop)))
-        owner = owners[own, None, None] - rows.start
-        patches[own] = block[owner, down[own, :, None], across[own, None, :]]
+        windows = sliding_window_view(padded, shape, axis=(1, 2, 3))
+        patches[own] = windows[owners[own] - rows.start, down[own], across[own], 0]
     return patches.reshape(n_patches, -1)
 
 

@@ -46,6 +46,11 @@ class Dictionary:
     def atoms(self) -> np.ndarray:
         return _normalised(matmul(self.V, self.axes.T, self.n_jobs))
 
+    def leave_axes(self) -> np.ndarray:
+        """Return the axes; from now on, atoms and samples are in coordinates on them."""
+        axes, self.axes = self.axes, np.eye(self.axes.shape[1], dtype=self.dtype)
+        return axes
+
     def penalty_value(self) -> float:
         return self.penalty.value * self.unit
 

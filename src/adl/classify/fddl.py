@@ -46,10 +46,12 @@ class FisherProblem:
     def passes(self) -> Iterator[float]:
         while True:
             self.codes = self._coded()
-            misfit = self._misfit()
+            labels = self.data.labels.repeat(np.diff(self.codes.indptr))  # of each non-zero
+            misfit = self._misfit(labels == self.owners[self.codes.indices])
             self.atoms = misfit.lowered(self.atoms, self.n_jobs)
-            sums = [self.codes[rows].sum(axis=0, dtype=np.float64) for rows in self.data.rows]
-            self.means = np.array(sums) / self.counts[:, None]
+            cells = labels * len(self.atoms) + self.codes.indices
+            sums = np.bincount(cells, self.codes.data, self.means.size).reshape(self.means.shape)
+            self.means = sums / self.counts[:, None]
             yield misfit.value(self.atoms, self.n_jobs) + self._penalties()
 
     def _coded(self) -> csr_array:
@@ -70,12 +72,13 @@ class FisherProblem:
 
         return quadratic_codes(gram, correlations, X.shape, self.alpha, False, self.n_jobs)
 
-    def _misfit(self) -> Misfit:
+    def _misfit(self, own: np.ndarray) -> Misfit:
+        """``own`` marks the non-zeros on atoms of their sample's class, which count twice."""
         A, B, energy = Misfit.of(self.data.X, self.codes, self.n_jobs)
-        for label, rows in enumerate(self.data.rows):
-            own = slice(*np.searchsorted(self.owners, [label, label + 1]))
-            B[own] += self.codes[rows, own].T @ self.data.X[rows]
-        return Misfit(A * self.pair_counts, B, 2 * energy)
+        own_codes = self.codes.copy()
+        own_codes.data *= own
+        own_codes.eliminate_zeros()
+        return Misfit(A * self.pair_counts, B + own_codes.T @ self.data.X, 2 * energy)
 
     def _grand_mean(self) -> np.ndarray:
         return self.counts @ self.means / self.counts.sum()
