@@ -140,7 +140,7 @@ def swept_coding(shape, contenders):
         return None
     X, D = shape.problem()
     ours, peer = contenders(X, D, shape.n_nonzero)
-    return Trial(ours, {"peer": peer}, floor=lambda: X @ D.T)
+    return Trial(ours, {"peer": peer} if peer else {}, floor=lambda: X @ D.T)
 
 
 def residual_of(X, D, k):
@@ -171,9 +171,8 @@ def constrained(X, D, k):
 
 
 def bayesian(X, D, k):
-    """No library has this pursuit, so it stands beside the peer's OMP with as many atoms."""
-    ours = partial(adl.bayesian_pursuit, X, D, noise_std=penalty(X, D, k) / 3)
-    return ours, spams("omp", X, D, L=max(1, ours().nnz // len(X)))
+    """No library has this pursuit, so it stands beside its floor alone."""
+    return partial(adl.bayesian_pursuit, X, D, noise_std=penalty(X, D, k) / 3), None
 
 
 def transforming(X, D, k):

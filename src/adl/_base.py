@@ -74,10 +74,13 @@ class Estimator(BaseEstimator):
         )
         return rows
 
+    def _check_fitted(self) -> None:
+        if not any(name.endswith("_") for name in vars(self)):  # quicker than the check itself
+            check_is_fitted(self)
+
     def _apply(self, method: Callable[[np.ndarray], Any], X: ArrayLike) -> Any:
         """Run a method of the fitted model on checked input, lazily if that is a Dask array."""
-        if not any(name.endswith("_") for name in vars(self)):
-            check_is_fitted(self)
+        self._check_fitted()
         if is_dask_array(X):
             return map_rows(partial(self._apply, method), X)
         with single_threaded_blas() if self._needs_blas_held else nullcontext():

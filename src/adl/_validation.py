@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Collection
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -41,6 +41,13 @@ def check_finite(X: np.ndarray, name: str = "X") -> None:
     if X.dtype.kind == "f" and not np.isfinite(X).all():
         cause = "NaN" if np.isnan(X).any() else f"infinity, or a value too large for {X.dtype}"
         raise ValueError(f"{name} contains {cause}.")
+
+
+def raise_not_finite(X: np.ndarray, atoms: np.ndarray, name: str = "W") -> NoReturn:
+    """Name the cause of a product of the two that was not finite."""
+    check_finite(X, "X")
+    check_finite(atoms, name)
+    raise ValueError(f"X is too large: its products overflow {X.dtype}. Scale it down.")
 
 
 def _row_major(block: np.ndarray) -> np.ndarray:
@@ -110,7 +117,7 @@ def check_auto_or_number(value: Any, name: str, *, positive: bool = False) -> fl
 
 
 def check_option(value: Any, name: str, options: Collection) -> None:
-    if not (value is None or np.isscalar(value)) or value not in options:
+    if not (value is None or type(value) is str or np.isscalar(value)) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 

@@ -13,7 +13,7 @@ from adl._core.support cimport (
     Support, append, close_gap, explained, fresh_given, least_pivot, list_size, move,
     place_support, remove, solve, support_work_size,
 )
-from adl._core.vector cimport epsilon, real
+from adl._core.vector cimport Vec, broadcast, epsilon, keep, lane_sum, lanes, load, real
 
 cdef enum:
     MOST_MISSES = 4
@@ -189,6 +189,28 @@ cdef inline real alpha_for_energy(Lasso[real]* p, real alpha, real surplus) noex
     return sqrt(square) if square > 0 else 0
 
 
+cdef inline real first_alpha(
+    const real* initial, Py_ssize_t n_atoms, real high, real energy
+) noexcept nogil:
+    """About the alpha that would explain this much energy if the atoms were orthonormal."""
+    cdef Py_ssize_t _, j
+    cdef real alpha = high / 4, excess
+    cdef Vec[real] square, level, total, count
+    for _ in range(3):  # Newton's method in alpha^2, from below
+        level, total = broadcast(alpha * alpha), broadcast(<real>0)
+        count, j = total, 0
+        while j < n_atoms:
+            square = load(initial + j) * load(initial + j)
+            total = total + keep(square > level, square - level)
+            count = count + keep(square > level, broadcast(<real>1))
+            j += lanes(initial)
+        excess = lane_sum(total) - energy
+        if not excess > 0:
+            break
+        alpha = sqrt(alpha * alpha + excess / lane_sum(count))
+    return alpha
+
+
 cdef inline bint solve_basis_pursuit(
     Lasso[real]* p, Dictionary[real]* D, const real* initial, real bound, real resolution,
     real faintest,  # an atom that reaches less far along the residual does so by rounding error
@@ -206,7 +228,9 @@ cdef inline bint solve_basis_pursuit(
     j = strongest[real](p, D)
     if j < 0 or bound >= 1:
         return True
-    cdef real high = abs(initial[j]), start = high, low = 0, alpha = high / 4
+    cdef real high = abs(initial[j]), start = high, low = 0
+    cdef real energy = (1 - bound * bound) * overlaps[real](D, s, j)  # as if all were as long
+    cdef real alpha = first_alpha(initial, D.n_atoms, high, energy) if bound else high / 4
     for _ in range(200):
         settle(p, alpha)
         if not descend(p, D, alpha):

@@ -3,12 +3,12 @@
 from libc.math cimport sqrt
 from libc.string cimport memmove, memset
 
-from adl._core.blas cimport axpy, correlate, dot, gemm, lower_products, may_use_threads
+from adl._core.blas cimport correlate, dot, gemm, lower_products, may_use_threads
 from adl._core.peaks cimport (
     block_count, block_size, block_vectors, mark_peaks, row_stride, zigzag,
 )
 from adl._core.support cimport Support, fresh_given
-from adl._core.thin_products cimport is_thin, product_tile
+from adl._core.thin_products cimport combine_rows, is_thin, product_tile
 from adl._core.vector cimport (
     Vec, broadcast, epsilon, lanes, largest, load, magnitude, maximum, real, store,
 )
@@ -194,27 +194,7 @@ cdef inline void synthesise(
     Dictionary[real]* D, Support[real]* s, const real* weights, real* signal
 ) noexcept nogil:
     """signal = the weighted sum of the support's atoms."""
-    cdef Py_ssize_t f, u, j = 0, d = D.n_features, width = lanes(signal)
-    cdef const real* rows[4]
-    cdef Vec[real] factors[4]
-    cdef Vec[real] total, last
-    memset(signal, 0, d * sizeof(real))
-    while j + 4 <= s.size and d >= width:
-        last = load(signal + d - width)  # may overlap the vector before, with the same result
-        for u in range(4):
-            rows[u], factors[u] = D.atoms + s.atoms[j + u] * d, broadcast(<real>weights[j + u])
-            last = last + factors[u] * load(rows[u] + d - width)
-        f = 0
-        while f + width < d:
-            total = load(signal + f)
-            for u in range(4):
-                total = total + factors[u] * load(rows[u] + f)
-            store(signal + f, total)
-            f += width
-        store(signal + d - width, last)
-        j += 4
-    for u in range(j, s.size):
-        axpy(<real>weights[u], D.atoms + s.atoms[u] * d, signal, d)
+    combine_rows(D.atoms, D.n_features, <const int*>s.atoms, weights, s.size, signal)
 
 
 cdef inline void subtract_gram_rows(

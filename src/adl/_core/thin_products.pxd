@@ -1,9 +1,13 @@
 # Products with few rows on one side. BLAS would first copy both sides, which they do not repay.
 # Rows must be at least a vector long.
 
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
-from adl._core.vector cimport Vec, broadcast, lanes, load, load_last, real, store_lane_sums
+from adl._core.vector cimport Vec, broadcast, lanes, load, load_last, real, store, store_lane_sums
+
+ctypedef fused row_index:
+    int
+    long
 
 
 cdef inline bint is_thin(Py_ssize_t n_rows, Py_ssize_t n_features) noexcept nogil:
@@ -64,3 +68,35 @@ cdef inline void thin_products(
                 for j in range(n_few):
                     out[(i + u) * many_step + j * few_step] = sums[4 * j + u]
         i += 4
+
+
+cdef inline void combine_rows(
+    const real* matrix, Py_ssize_t d, const row_index* chosen, const real* weights, Py_ssize_t n,
+    real* out,
+) noexcept nogil:
+    """out = weights @ matrix[chosen], four rows at a time. These rows may be of any length."""
+    cdef Py_ssize_t f, u, j = 0, width = lanes(out)
+    cdef const real* rows[4]
+    cdef Vec[real] factors[4]
+    cdef Vec[real] total, last, zero = broadcast(<real>0)
+    if d < width or n == 0:
+        memset(out, 0, d * sizeof(real))
+        for j in range(n):
+            for f in range(d):
+                out[f] += weights[j] * matrix[chosen[j] * d + f]
+        return
+    while j < n:
+        last = load(out + d - width) if j else zero  # may overlap the vector before, and agrees
+        for u in range(4):
+            rows[u] = matrix + chosen[min(j + u, n - 1)] * d
+            factors[u] = broadcast(<real>(weights[j + u] if j + u < n else 0))
+            last = last + factors[u] * load(rows[u] + d - width)
+        f = 0
+        while f + width < d:
+            total = load(out + f) if j else zero
+            for u in range(4):
+                total = total + factors[u] * load(rows[u] + f)
+            store(out + f, total)
+            f += width
+        store(out + d - width, last)
+        j += 4

@@ -8,7 +8,6 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.utils.validation import check_is_fitted
 
 from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
@@ -143,7 +142,7 @@ class KernelADL(Transformer):
     @single_threaded_blas()
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return approximate pre-images of the codes X, by regression on the training codes."""
-        check_is_fitted(self)
+        self._check_fitted()
         samples = decode(X, self._decoder, self.n_jobs)
         samples += self._decoder_offset
         return samples

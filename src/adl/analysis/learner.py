@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
@@ -197,7 +196,7 @@ class ADL(Transformer):
     @single_threaded_blas()
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return the shortest samples whose scores are closest to the codes X."""
-        check_is_fitted(self)
+        self._check_fitted()
         return decode(X, kept(self, "inverse", _transposed_inverse, self.components_), self.n_jobs)
 
     def _transform(self, X: np.ndarray) -> Any:

@@ -1,6 +1,6 @@
 """Analysis coding: multiply by the dictionary, then threshold."""
 
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,10 +10,10 @@ from adl._core import kernels
 from adl._core.threads import LEAST_COST, for_each, row_chunks
 from adl._validation import (
     as_rows,
-    check_finite,
     check_integer,
     check_number,
     check_same_features,
+    raise_not_finite,
     read_rows,
     working_dtype,
 )
@@ -38,13 +38,6 @@ def check_threshold(n_nonzero_coefs: int | None, alpha: float | None, n_atoms: i
     if n_nonzero_coefs is None:
         return Threshold(max(1, n_atoms // 10), 0.0)
     return Threshold(check_integer(n_nonzero_coefs, "n_nonzero_coefs", high=n_atoms), 0.0)
-
-
-def raise_not_finite(X: np.ndarray, W: np.ndarray) -> NoReturn:
-    """Name the cause of a score that was not finite."""
-    check_finite(X, "X")
-    check_finite(W, "W")
-    raise ValueError(f"X is too large: its products overflow {X.dtype}. Scale it down.")
 
 
 def _scores(X: np.ndarray, W: np.ndarray, n_jobs: int | None) -> np.ndarray:

@@ -22,10 +22,12 @@ def basis_pursuit_coder(
     D.check_products()
     # A Gram matrix resolves directions down to the root of the precision.
     faintest = 16 * max(float(np.finfo(working_dtype(D.given)).eps), 2e-8) * D.longest
-    with single_threaded_blas():
-        D, whitener = (D, None) if bound else D.whitened
+    whitener = None
+    if not bound:
+        with single_threaded_blas():
+            D, whitener = D.whitened
     limit = min(D.atoms.shape)
-    gram = search_gram(D, len(X), limit, n_jobs)
+    gram = search_gram(D, len(X), 12 if bound else 12 + limit // 4, n_jobs)
 
     def solve(block: np.ndarray, *code: np.ndarray) -> int:
         if whitener is not None:

@@ -5,25 +5,59 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from adl._core.threads import for_each, row_chunks
-from adl._validation import as_rows, check_finite, check_memory, read_rows, working_dtype
+from adl._core import kernels
+from adl._core.thread_budget import check_n_jobs
+from adl._core.threads import LEAST_COST, for_each, row_chunks
+from adl._validation import as_rows, check_memory, raise_not_finite, read_rows, working_dtype
+
+_WRITING_COST = 12  # of an entry of the result, in GEMM's multiply-adds
 
 
 def decode(codes: Any, atoms: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """``codes @ atoms`` for a user's dense or sparse codes, in their precision."""
     sparse = scipy.sparse.issparse(codes)
-    codes = scipy.sparse.csr_array(codes) if sparse else as_rows(codes)
+    codes = codes.tocsr() if sparse else as_rows(codes)
     if codes.ndim != 2 or codes.shape[1] != len(atoms):
         raise ValueError(f"X has shape {codes.shape}, but the codes have {len(atoms)} columns.")
-    if sparse:
-        check_finite(codes.data)
-    dtype, n_rows = working_dtype(codes), codes.shape[0]
-    atoms = np.ascontiguousarray(atoms, dtype)
-    check_memory((n_rows, atoms.shape[1]), dtype, "The decoded samples")
-    out = np.empty((n_rows, atoms.shape[1]), dtype)
+    dtype, shape = working_dtype(codes), (codes.shape[0], atoms.shape[1])
+    atoms = read_rows(atoms, slice(None), dtype, None)
+    check_memory(shape, dtype, "The decoded samples")
+    out = np.empty(shape, dtype)
+    (_decode_sparse if sparse else _decode_dense)(codes, atoms, out, n_jobs)
+    return out
+
+
+def _decode_sparse(codes: Any, atoms: np.ndarray, out: np.ndarray, n_jobs: int | None) -> None:
+    if codes.dtype.kind == "c":
+        raise ValueError("X is complex; the codes must be real.")
+    values = read_rows(codes.data, slice(None), out.dtype, None)
+    indices = np.ascontiguousarray(codes.indices)
+    starts = np.ascontiguousarray(codes.indptr, indices.dtype)
 
     def fill(rows: slice) -> None:
-        out[rows] = (codes[rows] if sparse else read_rows(codes, rows, dtype)) @ atoms
+        bounds = starts[rows.start : rows.stop + 1]
+        if not kernels.decode.sparse(values, indices, bounds, atoms, out[rows]):
+            raise_not_finite(values, atoms, "The dictionary")
 
-    for_each(fill, row_chunks(n_rows, atoms.size, sum(atoms.shape) * dtype.itemsize), n_jobs)
-    return out
+    cost = len(values) * (3 * out.shape[1] + 100) + _WRITING_COST * out.size
+    if cost < LEAST_COST:
+        check_n_jobs(n_jobs)
+        fill(slice(0, len(out)))
+    else:
+        for_each(fill, row_chunks(len(out), cost / len(out), least_rows=1), n_jobs)
+
+
+def _decode_dense(
+    codes: np.ndarray, atoms: np.ndarray, out: np.ndarray, n_jobs: int | None
+) -> None:
+    def fill(rows: slice) -> None:
+        block = read_rows(codes, rows, out.dtype)
+        if not kernels.decode.dense(block, atoms, out[rows]):
+            raise_not_finite(block, atoms, "The dictionary")
+
+    cost = atoms.size + _WRITING_COST * sum(atoms.shape)
+    if len(out) <= 4 and len(out) * cost < LEAST_COST:  # so few rows never reach BLAS
+        check_n_jobs(n_jobs)
+        fill(slice(0, len(out)))
+    else:
+        for_each(fill, row_chunks(len(out), cost, len(atoms) * out.itemsize), n_jobs)

@@ -12,10 +12,10 @@ from adl._validation import (
     check_integer,
     check_number,
     check_option,
+    raise_not_finite,
     read_rows,
     working_dtype,
 )
-from adl.coding.analysis import raise_not_finite
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary
 

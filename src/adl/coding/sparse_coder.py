@@ -23,7 +23,7 @@ _OPTIONS = {
     "basis_pursuit": {"max_residual"},
     "bayesian_pursuit": {"noise_std"},
 }
-_UNSET_IF_NONE = ("n_nonzero_coefs", "max_residual", "alpha", "noise_std", "mask")
+_UNSET_IF_NONE = ("n_nonzero_coefs", "max_residual", "alpha", "noise_std")
 
 
 class SparseCoder(SynthesisTransformer):
@@ -88,6 +88,9 @@ class SparseCoder(SynthesisTransformer):
                 check_finite(X[rows])
         return self
 
+    def _check_fitted(self) -> None:
+        """The dictionary is given, so there is nothing to fit."""
+
     def _transform(self, X: np.ndarray, mask: ArrayLike | None = None) -> Any:
         coder = self._coder(X, mask)
         return collect_codes(
@@ -96,8 +99,8 @@ class SparseCoder(SynthesisTransformer):
 
     def _method(self, mask: ArrayLike | None) -> str:
         check_option(self.method, "method", (None, *_OPTIONS))
-        options = vars(self) | {"mask": mask}
-        given = {name for name in _UNSET_IF_NONE if options[name] is not None}
+        given = {name for name in _UNSET_IF_NONE if getattr(self, name) is not None}
+        given |= set() if mask is None else {"mask"}
         given |= {"positive"} if self.positive else set()
         given |= {"selection"} if self.selection != "omp" else set()
         implied = (

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils.validation import check_is_fitted
 
 from adl._base import Transformer
 from adl.coding.decode import decode
@@ -26,7 +25,7 @@ class SynthesisTransformer(Transformer):
 
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return the samples that the codes X stand for."""
-        check_is_fitted(self)
+        self._check_fitted()
         return decode(X, self.components_, self.n_jobs)
 
     def _transform(self, X: np.ndarray, mask: ArrayLike | None = None) -> Any:

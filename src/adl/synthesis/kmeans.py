@@ -7,8 +7,7 @@ import numpy as np
 from adl._core import kernels
 from adl._core.threads import for_each, row_chunks
 from adl._linalg import row_norms
-from adl._validation import read_rows
-from adl.coding.analysis import raise_not_finite
+from adl._validation import raise_not_finite, read_rows
 from adl.coding.collect import ChunkCoder
 from adl.synthesis.approximation import sum_of_squares
 from adl.synthesis.batch import Pass
