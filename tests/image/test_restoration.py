@@ -125,7 +125,7 @@ def test_sigma_is_estimated_beside_flat_borders(sigma):
 
 
 def test_smeared_noise_is_found_and_removed_but_texture_is_not_taken_for_it(rng):
-    clean = data.camera()[50:210, 150:310].astype(float)
+    clean = data.camera()[:200, :200].astype(float)
     noise = gaussian_filter(rng.standard_normal(clean.shape), 0.7)
     noisy = clean + 12 * noise / noise.std()
     assert psnr(denoise(noisy), clean) > psnr(noisy, clean) + 2.5

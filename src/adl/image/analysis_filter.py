@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adl.image.groups import Search, Tiling
+from adl.image.groups import Groups, Search, Tiling
 from adl.image.settings import Settings
 from adl.image.transforms import complete, directional_transforms, learn_transforms
 
@@ -30,12 +30,14 @@ class AnalysisFilter:
         self.tiling = Tiling(shape, (height, width), missing, settings.n_jobs)
         self.n_classes = len(start.analysis)
         self.transforms = [start] * len(self.tiling.tiles)
+        self.groups: list[Groups] = []
         self.n_grids = 0
 
     def regroup(self, guide: np.ndarray, teacher: np.ndarray, search: Search) -> None:
         """Match patches in ``guide`` and class them in ``teacher``, on a new grid each time."""
         shift = [round(self.n_grids * step % 1 * search.stride) for step in _GRID_STEPS]
         self.n_grids += 1
+        self.groups.clear()  # so that two sets are never held
         self.groups = self.tiling.find_groups(guide, search, shift, teacher, self.n_classes)
 
     def learn(self, teacher: np.ndarray, threshold: float) -> None:

@@ -64,11 +64,11 @@ def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) ->
     refine(planes, advance, damage, settings, "Inpainting", missing)
 
 
-def _fill(pixels: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
-    """In place."""
+def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Settings) -> None:
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         check_finite(pixels[~np.isfinite(pixels) & ~missing[..., None]], "image")
     if not missing.any():
+        out[:] = pixels
         return
     margin = _MARGIN if settings.method == "adl" else _KSVD_MARGIN
     area = _surroundings(missing, margin * settings.side)
@@ -77,7 +77,8 @@ def _fill(pixels: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
     if len(planes):
         padded = np.ascontiguousarray(pad_to(missing[area], *planes.shape[1:]))
         _fill_planes(planes, padded, settings)
-    space.write(planes, pixels[area])
+    out[:] = pixels  # only now does the result take up memory
+    space.write(planes, out[area])
 
 
 def inpaint(
@@ -131,13 +132,13 @@ def inpaint(
     image = as_real_array(image, "image")
     axis = resolve_channel_axis(image.shape, channel_axis)
     missing = _check_missing(missing, image.shape, axis)
-    result = image.copy()
-    pixels = channels_last(result, axis)
+    result = np.empty(image.shape, image.dtype)
+    pixels, out = channels_last(image, axis), channels_last(result, axis)
     n_channels = pixels.shape[2]
     together = count_colours(n_channels, has_alpha) if missing.shape[2] == 1 else 1
     parts = [slice(together), *(slice(i, i + 1) for i in range(together, n_channels))]
     with single_threaded_blas():
         for part in parts:
             unknown = np.broadcast_to(missing, pixels.shape)[..., part.start or 0]
-            _fill(pixels[..., part], unknown, settings)
+            _fill(pixels[..., part], unknown, out[..., part], settings)
     return result

@@ -9,7 +9,8 @@ _PATCHES_PER_PIXEL = 20  # of a patch; fewer would scatter the eigenvalues
 # Neighbours are often equal in a drawing; under noise clipped at white, a quarter of the time.
 _MOST_TIES = 0.3
 _LEAST_SIDE = 48  # of a plane in which smeared noise is looked for
-_RISE, _PLATEAU = 1.7, 1.3
+_RISE = 1.7  # of the level, from neighbours to every second pixel
+_PLATEAU = 0.95, 1.18  # and from there to every fourth
 _CALM_SHARE = 0.65  # of the mean energy of patches of noise; one in twenty has less
 _SMEARED = 1.2  # its strongest frequencies exceed the mean over all
 
@@ -55,12 +56,12 @@ def noise_level(plane: np.ndarray) -> float:
     """The noise's standard deviation, or for smeared noise that of white noise as strong.
 
     Smeared noise is nearly white between every second pixel, and no stronger between every
-    fourth. A picture's own detail keeps growing with the distance.
+    fourth. A picture's own detail keeps changing with the distance.
     """
     near = _white_level(plane, 1)
     if not near or min(plane.shape) < _LEAST_SIDE:
         return near
     middle = _white_level(plane, 2)
-    if middle > _RISE * near and _white_level(plane, 4) < _PLATEAU * middle:
+    if middle > _RISE * near and _PLATEAU[0] < _white_level(plane, 4) / middle < _PLATEAU[1]:
         return _SMEARED * middle
     return near

@@ -28,7 +28,7 @@ _CONVERTED_BYTES = 2**26  # samples up to this are put in the kernels' form once
 _CALM_PASSES = 3  # pursuit is erratic, so one small change does not show convergence
 _SETTLING_PASSES = 3  # left for the halves of a split atom to find their places
 _OVERSHOOT = 0.7  # the update's own share in the momentum, beside the whole pass's
-_DAMPING = 0.5
+_DAMPING, _RECOVERY = 0.5, 1.25  # without recovery, a few early rises would stall the rest
 
 
 class Pass(NamedTuple):
@@ -90,8 +90,7 @@ class BatchLearner(SynthesisLearner):
         for index in count():
             fit.code(self._coder(fit.X, Dictionary(atoms, atoms.dtype), mask), atoms)
             cost = (0 if self.max_residual is None else len(fit.coefs), fit.error())
-            if cost > last_cost:
-                daring *= _DAMPING
+            daring = min(daring * (_DAMPING if cost > last_cost else _RECOVERY), 1.0)
             last_cost, start = cost, atoms.copy()
             thresholds = self._thresholds(fit, fresh and index == 0)
             for _ in range(self._n_sweeps):
