@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from adl._core.threads import for_each, row_chunks
 from adl._linalg import matmul, row_norms
 from adl._normal_equations import lower_gram
 from adl.analysis.statistics import Spectrum, covariance_spectrum
@@ -14,6 +15,7 @@ from adl.classify.spread import Spread, spread
 WHITENINGS = (False, "scale", True, "unit", "within")
 _UNEVEN = 3  # the greatest deviation of a feature over the median, from which "scale" is tried
 _WITHIN_RIDGE = 0.3  # of the median variance within classes
+_BLOCK_ROWS = 192
 _MAX_SAMPLE = 3000  # rows that set the axes when there are more features than this
 
 
@@ -25,10 +27,26 @@ class Preparation(NamedTuple):
     row_length: float | None
 
     def apply(self, X: np.ndarray, n_jobs: int | None) -> np.ndarray:
-        features = _with_length(X, self.row_length) - self.mean.astype(X.dtype)
-        if self.projection is not None:
-            features = matmul(features, self.projection.astype(X.dtype, copy=False), n_jobs)
-        return _with_length(features, self.row_length)
+        mean, projection = self.mean.astype(X.dtype), self.projection
+        if projection is not None:
+            projection = projection.astype(X.dtype, copy=False)
+
+        def prepared(block: np.ndarray) -> np.ndarray:
+            block = _with_length(block, self.row_length) - mean
+            return _with_length(
+                block if projection is None else block @ projection, self.row_length
+            )
+
+        if len(X) <= _BLOCK_ROWS:
+            return prepared(X)
+        out = np.empty((len(X), len(mean) if projection is None else projection.shape[1]), X.dtype)
+
+        def fill(rows: slice) -> None:
+            out[rows] = prepared(X[rows])
+
+        cost = X.shape[1] * (30 + (0 if projection is None else out.shape[1]))
+        for_each(fill, row_chunks(len(X), cost, 16 * X[0].nbytes, _BLOCK_ROWS), n_jobs)
+        return out
 
 
 def is_uneven(X: np.ndarray) -> bool:
