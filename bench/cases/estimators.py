@@ -198,7 +198,7 @@ def swept(entry, method, shape):
     ours, peer = entry.build(shape, X, y)
     if method == "fit":
         return Trial(partial(ours.fit, X, y), {"peer": partial(peer.fit, X, y)})
-    factor = getattr(ours.fit(X, y), "components_", X).T
+    factor = getattr(ours.fit(X, y), "components_", np.empty(0)).T
     if method == "inverse_transform":
         new, peer = ours.transform(new), TruncatedSVD()  # there it is a check and a product
         peer.components_ = factor = shape.problem()[1]

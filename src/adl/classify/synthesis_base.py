@@ -62,7 +62,9 @@ class SynthesisClassifier(Classifier):
     def _dictionary(self, dtype: np.dtype, n_rows: int, limit: int = 0) -> Dictionary:
         """``components_`` for coding. A Gram matrix that is quick to form is kept between calls."""
         atoms = self.components_
-        if len(atoms) ** 2 * (atoms.shape[1] + 256) < _KEPT_GRAM_COST:
+        # OMP's few steps over long atoms gain less from it than copying and comparing them costs.
+        long = limit and atoms.shape[1] > max(4 * len(atoms), 2**18 / len(atoms))
+        if not long and len(atoms) ** 2 * (atoms.shape[1] + 256) < _KEPT_GRAM_COST:
             D = kept_dictionary(self, atoms, dtype, "components_")
             D.gram(0, self.n_jobs)  # before the threads ask for it
             return D
