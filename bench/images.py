@@ -1,4 +1,4 @@
-"""Restoration quality, memory and a picture: python -m bench.images quality|scale|picture"""
+"""Restoration quality and memory: python -m bench.images quality|gaps|scale|picture"""
 
 import argparse
 import resource
@@ -6,13 +6,13 @@ import time
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
-from skimage.data import astronaut, coffee
+from skimage import data
 from skimage.restoration import inpaint_biharmonic
 
 from adl._image_files import Picture, write_picture
 from adl.image import denoise, inpaint, recover, sense
 from adl.image.settings import METHODS
-from bench.cases.image import NAMES, psnr, standard_image, with_noise, without_pixels
+from bench.cases.image import NAMES, inpainting, psnr, standard_image, with_noise, without_pixels
 
 SHARES = (0.35, 0.5, 0.8)
 RATIOS = (0.1, 0.3, 0.5)
@@ -37,12 +37,29 @@ def quality(options):
                 report(f"recover {method}", (recover(each, method=method) for each in sensed))
 
 
+def gaps(options):
+    """The gain over the biharmonic fill where little is known, on 60 random crops."""
+    names = "astronaut brick camera cell chelsea clock coffee coins grass gravel moon rocket"
+    images, rng = [getattr(data, name)() for name in names.split()], np.random.default_rng(0)
+    for damage in (3, 8, 20, 0.95):
+        gains = []
+        for image in images * 5:
+            (height, width), (top, left) = rng.integers(80, 120, 2), rng.integers(180, size=2)
+            trial = inpainting(image[top : top + height, left : left + width].astype(float), damage)
+            ours, peer = (trial.quality(run()) for run in (trial.ours, *trial.peers.values()))
+            gains.append(ours - peer)
+        print(
+            f"damage {damage}: mean {np.mean(gains):+.1f} dB, least {min(gains):+.1f}, "
+            f"better on {np.mean(np.array(gains) > 0):.0%}"
+        )
+
+
 def scale(options):
     """One job a process, since a process has one peak of memory."""
     rng = np.random.default_rng(0)
     height = round((options.megapixels * 0.75e6) ** 0.5)
     extra = [(0, max(side - 512, 0)) for side in (height, height * 4 // 3)]
-    image = np.pad(astronaut(), [*extra, (0, 0)], mode="symmetric")
+    image = np.pad(data.astronaut(), [*extra, (0, 0)], mode="symmetric")
     image = (image // 2 + rng.integers(64, size=image.shape, dtype=np.uint8)).astype(options.dtype)
     missing = rng.integers(2, size=image.shape[:2], dtype=bool)
     start, processor = time.perf_counter(), time.process_time()
@@ -55,7 +72,7 @@ def scale(options):
 
 
 def picture(options):
-    clean = coffee()[60:284, 190:414]
+    clean = data.coffee()[60:284, 190:414]
     canvas = Image.new("L", clean.shape[:2])
     text = "\n".join(["Sparse models fill in", "what text has hidden"] * 5)
     ImageDraw.Draw(canvas).text((4, 0), text, 255, ImageFont.load_default(22))
@@ -75,7 +92,7 @@ def picture(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (quality, scale, picture)}
+    parsers = {run: commands.add_parser(run.__name__) for run in (quality, gaps, scale, picture)}
     for run, command in parsers.items():
         command.set_defaults(run=run)
     parsers[quality].add_argument("--images", nargs="+", default=NAMES)

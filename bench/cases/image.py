@@ -31,7 +31,7 @@ def without_pixels(clean, share, seed=0):
 def scratches(clean, width):
     size = np.array(clean.shape[1::-1])
     canvas = Image.new("L", tuple(size))
-    for ends in np.random.default_rng(0).random((1 + min(size) // (8 * width), 2, 2)) * size:
+    for ends in np.random.default_rng(size).random((1 + min(size) // (8 * width), 2, 2)) * size:
         ImageDraw.Draw(canvas).line(ends.ravel().tolist(), 1, width)
     return np.array(canvas) > 0
 
