@@ -4,7 +4,7 @@ import numpy as np
 
 from adl.image.grid import sample_patches
 
-_MOST_PATCHES = 6_000
+_MOST_PATCHES = 12_000
 _PATCHES_PER_PIXEL = 20  # of a patch; fewer would scatter the eigenvalues
 # Neighbours are often equal in a drawing; under noise clipped at white, a quarter of the time.
 _MOST_TIES = 0.3
