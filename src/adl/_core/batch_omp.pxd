@@ -49,7 +49,7 @@ cdef inline bint worth_screening(
 ) noexcept nogil:
     if least_squares:
         return n_atoms * steps > (65536 if single else 4096)
-    return n_atoms * steps > (4096 if single else 2048)
+    return n_atoms * steps >= (5000 if single else 2048)
 
 
 cdef inline Py_ssize_t omp_work_size(

@@ -8,7 +8,7 @@ from adl._core.peaks cimport (
     block_count, block_size, block_vectors, mark_peaks, row_stride, zigzag,
 )
 from adl._core.support cimport Support, fresh_given
-from adl._core.thin_products cimport combine_rows, is_thin, product_tile
+from adl._core.thin_products cimport chosen_products, combine_rows
 from adl._core.vector cimport (
     Vec, broadcast, epsilon, lanes, largest, load, magnitude, maximum, real, store,
 )
@@ -166,16 +166,7 @@ cdef inline void support_products(
     Dictionary[real]* D, Support[real]* s, const real* signal
 ) noexcept nogil:
     """Set s.given to a signal's products with the support's atoms."""
-    cdef Py_ssize_t u, j = 0, d = D.n_features
-    cdef real* given = fresh_given[real](s)
-    cdef const real* rows[4]
-    while j + 4 <= s.size and is_thin(1, d):
-        for u in range(4):
-            rows[u] = D.atoms + s.atoms[j + u] * d
-        product_tile(rows, signal, 1, d, given + j)
-        j += 4
-    for u in range(j, s.size):
-        given[u] = dot(D.atoms + s.atoms[u] * d, signal, d)
+    chosen_products(D.atoms, D.n_features, s.atoms, s.size, signal, fresh_given[real](s))
 
 
 cdef inline real overlaps(Dictionary[real]* D, Support[real]* s, Py_ssize_t atom) noexcept nogil:

@@ -70,6 +70,26 @@ cdef inline void thin_products(
         i += 4
 
 
+cdef inline void chosen_products(
+    const real* matrix, Py_ssize_t d, const int* chosen, Py_ssize_t n, const real* x, real* out
+) noexcept nogil:
+    """out = matrix[chosen] @ x. These rows may be of any length."""
+    cdef Py_ssize_t u, j = 0
+    cdef const real* rows[4]
+    cdef real sums[4]
+    while j < n and d >= lanes(x):
+        for u in range(4):
+            rows[u] = matrix + chosen[min(j + u, n - 1)] * d
+        product_tile(rows, x, 1, d, out + j if j + 4 <= n else &sums[0])
+        for u in range(n - j if j + 4 > n else 0):
+            out[j + u] = sums[u]
+        j += 4
+    for j in range(n if d < lanes(x) else 0):
+        out[j] = 0
+        for u in range(d):
+            out[j] += matrix[chosen[j] * d + u] * x[u]
+
+
 cdef inline void combine_rows(
     const real* matrix, Py_ssize_t d, const row_index* chosen, const real* weights, Py_ssize_t n,
     real* out,

@@ -156,6 +156,31 @@ cdef inline Py_ssize_t indices_reaching(
     return count
 
 
+cdef inline real reached_by(
+    const real* sizes, Py_ssize_t n, Py_ssize_t k, real* peaks, real* band, int* members
+) noexcept nogil:
+    """A level that k values reach, and at most a few more."""
+    if n <= RANKED:
+        return kth_by_rank(sizes, n, k)
+    if 4 * k <= 3 * GROUPS:
+        return group_bound(sizes, n, k, peaks)
+    return kth_by_search(sizes, n, k, band, members)
+
+
+cdef inline real kth_among(
+    const real* sizes, const int* found, Py_ssize_t count, Py_ssize_t k,
+    real* candidates,  # out: sizes[found]
+    real* band, int* members,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        candidates[i] = sizes[found[i]]
+    pad(candidates, count)
+    if count <= RANKED:
+        return kth_by_rank(candidates, count, k)
+    return kth_by_search(candidates, count, k, band, members)
+
+
 cdef inline Py_ssize_t top_k(
     const real* scores, Py_ssize_t n, Py_ssize_t k,
     real* values, int* indices,  # out, k each
@@ -172,24 +197,11 @@ cdef inline Py_ssize_t top_k(
     if not finite_magnitudes(scores, n, sizes):
         return -1
 
-    if k >= n:
-        cut = 0
-    elif n <= RANKED:
-        cut = kth_by_rank(sizes, n, k)
-    elif 4 * k <= 3 * GROUPS:
-        cut = group_bound(sizes, n, k, candidates)
-    else:
-        cut = kth_by_search(sizes, n, k, band, members)
+    cut = reached_by(sizes, n, k, candidates, band, members) if k < n else 0
     count = indices_reaching(sizes, n, cut, cut == 0, found)
 
     if count > k:
-        for i in range(count):
-            candidates[i] = sizes[found[i]]
-        pad(candidates, count)
-        if count <= RANKED:
-            cut = kth_by_rank(candidates, count, k)
-        else:
-            cut = kth_by_search(candidates, count, k, band, members)
+        cut = kth_among(sizes, found, count, k, candidates, band, members)
         ties = k - count_above(candidates, count, cut)
         kept = 0
         for i in range(count):
@@ -202,6 +214,28 @@ cdef inline Py_ssize_t top_k(
         indices[i] = found[i]
         values[i] = scores[found[i]]
     return count
+
+
+cdef inline Py_ssize_t indices_near_top(
+    const real* scores, Py_ssize_t n, Py_ssize_t k, real margin,
+    int* found,  # out, n and a vector's lanes
+    real* work,
+) noexcept nogil:
+    """List the scores within the margin of the k largest, for k < n. They must be finite."""
+    cdef Py_ssize_t i, kept = 0, stride = padded(n)
+    cdef real* candidates = work + stride
+    cdef real* band = work + 2 * stride
+    cdef int* members = <int*>(work + 4 * stride)
+    finite_magnitudes(scores, n, work)
+    cdef real cut = reached_by(work, n, k, candidates, band, members)
+    cdef Py_ssize_t count = indices_reaching(work, n, <real>max(cut - margin, 0), False, found)
+    if count == k:
+        return k
+    cut = kth_among(work, found, count, k, candidates, band, members) - margin
+    for i in range(count):
+        found[kept] = found[i]
+        kept += candidates[i] >= cut
+    return kept
 
 
 cdef inline Py_ssize_t soft_threshold(
