@@ -63,6 +63,8 @@ def refine(
     roughness = [_roughness(plane) for plane in start]
     first, last, momentum = 0.8 + 11 * depth**2, 0.14 + 0.5 * depth**4, 0.55 + 0.15 * depth**2
     first = min(first, last * _STEEPEST_FALL ** min(n_rounds, 100))
+    # In a wide gap, patches matched on the extrapolated trial would confirm its overshoot.
+    wide = 1 - depth < min(0.2, (1 - density) / 2)
     current, spare = list(start.copy()), list(start.copy())
     with progress_bar(n_rounds, label, settings.verbose) as bar:
         for number in range(n_rounds):
@@ -72,7 +74,7 @@ def refine(
                     continue  # a faint plane joins once the level has come down to it
                 advance(trial, current[index], start[index], momentum, _FEEDBACK)
                 if index == 0:
-                    smoother.follow(trial, first * scale, number, n_rounds)
+                    smoother.follow(current[0] if wide else trial, first * scale, number, n_rounds)
                 smoother.smooth(trial, first * scale * (_FAINT_LEVEL if index else 1))
                 current[index], spare[index] = trial, current[index]
             bar.update()
