@@ -20,6 +20,8 @@ def sparse(
 ):
     """Decode the CSR rows that `starts` bounds."""
     cdef Py_ssize_t i, j, size = min(values.shape[0], indices.shape[0])
+    cdef const row_index* all_indices = &indices[0] if size else <const row_index*>NULL
+    cdef const real* all_values = &values[0] if size else <const real*>NULL
     cdef size_t greatest = 0
     cdef bint finite = True
     with nogil:
@@ -32,7 +34,7 @@ def sparse(
             if greatest >= <size_t>atoms.shape[0]:
                 break
             j = starts[i]
-            combine_rows(&atoms[0, 0], atoms.shape[1], &indices[0] + j, &values[0] + j,
+            combine_rows(&atoms[0, 0], atoms.shape[1], all_indices + j, all_values + j,
                          starts[i + 1] - j, &out[i, 0])
             finite &= is_finite(&out[i, 0], out.shape[1])
     if greatest >= <size_t>atoms.shape[0]:
