@@ -29,7 +29,7 @@ class KSVD(BatchLearner):
     update : {"approximate", "exact"}
         One alternation between an atom and its coefficients, or their rank-1 SVD.
     momentum : float
-        Each pass starts this share of the last step further on; it is damped whenever the error
+        Each pass starts this share of the last step further on; it is damped while the error
         rises. 0 gives the paper's algorithm.
     replace_atoms : bool
         Turn unused atoms into the worst coded samples, and give up duplicate or rarely used ones
