@@ -1,19 +1,20 @@
 """A synthesis dictionary, with what the pursuits derive from it computed once."""
 
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core import kernels
-from adl._core.threads import for_each, interruptible
+from adl._core.threads import LEAST_COST, for_each, interruptible
 from adl._kept import kept
 from adl._linalg import row_norms
 from adl._validation import as_rows, check_finite, check_same_features, read_rows, working_dtype
 
 _GRAM_BYTES = 2**31  # a larger Gram matrix is never formed
-_BAND = 320  # rows of the Gram matrix in one task
+_BAND = 320  # most rows of the Gram matrix in one task
 
 
 def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray:
@@ -110,25 +111,29 @@ class Dictionary:
     def gram(self, saving: float, n_jobs: int | None) -> np.ndarray | None:
         """The Gram matrix, if it is kept or the multiply-adds it saves pay for it; else None."""
         size = self.n_atoms**2
-        repaid = self.reused or saving > 1e6 + self.dtype.itemsize / 4 * (
-            size * (self.n_features / 3 + 20) + 20 * self.atoms.size
-        )
-        if not repaid or size * self.dtype.itemsize > _GRAM_BYTES:
+        words = self.dtype.itemsize // 4
+        cost = 1e6 + words * (size * (self.n_features / 3 + 20) + 20 * self.atoms.size)
+        if not (self.reused or saving > cost) or size * self.dtype.itemsize > _GRAM_BYTES:
             return None
         if self._gram is None:
-            gram = empty_gram(self.n_atoms, self.dtype)
-
-            def fill(first: int) -> None:
-                kernels.atoms.gram_band(self.atoms, first, min(first + _BAND, self.n_atoms), gram)
-
-            if self.n_atoms > _BAND or kernels.analysis.needs_blas_held(
-                *self.atoms.shape, self.n_atoms
-            ):
-                for_each(fill, range(0, self.n_atoms, _BAND)[::-1], n_jobs)
-            else:
-                fill(0)
-            self._gram = gram
+            self._gram = self._form_gram(n_jobs)
         return self._gram
+
+    def _form_gram(self, n_jobs: int | None) -> np.ndarray:
+        n_atoms, gram = self.n_atoms, empty_gram(self.n_atoms, self.dtype)
+        if not kernels.analysis.needs_blas_held(n_atoms, self.n_features, n_atoms):
+            kernels.atoms.gram_band(self.atoms, 0, n_atoms, gram)
+            return gram
+        count = -(-n_atoms // _BAND)
+        if count < 4 and n_atoms >= 64 and n_atoms * self.atoms.size > 2 * LEAST_COST:
+            count *= 2
+        edges = [n_atoms * i // count for i in range(count, -1, -1)]  # the longest band first
+        for_each(
+            lambda band: kernels.atoms.gram_band(self.atoms, band[1], band[0], gram),
+            list(pairwise(edges)),
+            n_jobs,
+        )
+        return gram
 
     @property
     def singles(self) -> np.ndarray:
