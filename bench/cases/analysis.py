@@ -34,30 +34,6 @@ def soft_encoding(shape):
     )
 
 
-def transforming(shape):
-    if shape.n_atoms * shape.n_features > 10**6:  # fitting would take most of the sweep's time
-        return None
-    X, W = shape.problem()
-    model = adl.ADL(init=W, n_nonzero_coefs=shape.n_nonzero, max_iter=1).fit(X[:9])
-    return Trial(
-        ours=lambda: model.transform(X),
-        peers={"NumPy argpartition": lambda: numpy_encode(X, W, shape.n_nonzero).toarray()},
-        floor=lambda: X @ W.T,
-    )
-
-
-def fitting(shape, passes=3):
-    """The floor is each pass's two products with the data, and the update's six with the atoms."""
-    if shape.n_atoms * shape.n_features > 10**6:
-        return None
-    X, W = shape.problem()
-    model = adl.ADL(len(W), n_nonzero_coefs=shape.n_nonzero, max_iter=passes, tol=0, random_state=0)
-    return Trial(
-        ours=lambda: model.fit(X),
-        floor=lambda: [((X @ W.T).T @ X, [(W @ W.T) @ W for _ in range(3)]) for _ in range(passes)],
-    )
-
-
 def encoding(shape):
     X, W = shape.problem()
     n_samples, n_atoms, k = len(X), len(W), shape.n_nonzero
@@ -108,6 +84,4 @@ CASES |= {
 SWEEP = {
     "top-k": encoding,
     "soft": soft_encoding,
-    "ADL.transform": transforming,
-    "ADL.fit": fitting,
 }
