@@ -112,17 +112,20 @@ def test_wide_fortran_data_gives_the_same_bits(rng, dtype, n_atoms):
     assert_array_equal(codes.toarray(), expected)
 
 
+@pytest.mark.parametrize(
+    ("dtype", "rough"), [(np.float64, np.float32), (np.float64, np.int16), (np.float32, np.int16)]
+)
 @given(seeds, kinds, kinds, units, st.integers(1, 12), st.integers(1, 90), st.integers(150, 400))
-def test_shortlisting_in_single_precision_is_exact(seed, rows, atoms, unit, k, n_features, n_atoms):
-    rng = np.random.default_rng(seed)
-    X = hard_rows(rng, rows, (70, n_features), np.float64, unit)
-    W = hard_rows(rng, atoms, (n_atoms, n_features), np.float64)
-    W[1::2] = W[: n_atoms // 2] * (1 + 1e-10 * rng.standard_normal((n_atoms // 2, 1)))
+def test_shortlisting_is_exact(dtype, rough, seed, rows, atoms, unit, k, n_features, n_atoms):
+    rng, limits = np.random.default_rng(seed), np.finfo(dtype)
+    X = hard_rows(rng, rows, (70, n_features), dtype, unit)
+    W = hard_rows(rng, atoms, (n_atoms, n_features), dtype)
+    W[1::2] = W[: n_atoms // 2] * (1 + 1e3 * limits.eps * rng.standard_normal((n_atoms // 2, 1)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kernels.screened_top_k, "is_faster", lambda *shape: True)
+        patch.setattr(kernels.screened_top_k, "fastest_type", lambda *shape: rough)
         codes = analysis_encode(X, W, n_nonzero_coefs=k).toarray()
-    scores = X @ W.T
-    rounding = 1e-14 * (abs(X) @ abs(W).T).max(axis=1, keepdims=True) + 1e-320
+    scores, bulk = X @ W.T, (abs(X) @ abs(W).T).max(axis=1, keepdims=True)
+    rounding = 30 * (limits.eps * bulk + 10 * limits.smallest_subnormal)
     assert ((codes != 0).sum(axis=1) <= k).all()
     assert (abs(codes - scores * (codes != 0)) <= rounding).all()
     assert (abs(np.sort(abs(codes)) - np.sort(abs(top_k(scores, k)))) <= rounding).all()
@@ -131,7 +134,7 @@ def test_shortlisting_in_single_precision_is_exact(seed, rows, atoms, unit, k, n
 @pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "inf"), (1e308, "large")])
 def test_shortlisting_misses_no_bad_value(rng, value, cause):
     X, W = rng.standard_normal((300, 64)), rng.standard_normal((400, 64))
-    assert kernels.screened_top_k.is_faster(*X.shape, len(W), 3)
+    assert kernels.screened_top_k.fastest_type(*X.shape, len(W), 3, 8)
     X[200, 5] = value
     with pytest.raises(ValueError, match=cause):
         analysis_encode(X, W, n_nonzero_coefs=3)

@@ -252,5 +252,23 @@ ADL_INLINE unsigned bits_above(Fixed a, Fixed b) {
 #endif
 }
 
+// Lane i is pair[0] * pairs[2 i] + pair[1] * pairs[2 i + 1], in 32-bit integers. With AVX2 that
+// is half as fast again as float32; wider vectors favour float32, and narrower ones lose to BLAS.
+ADL_INLINE constexpr bool pair_products_are_fast() { return ADL_VECTOR_BYTES == 32; }
+ADL_INLINE Mask<float> pair_products(const std::int16_t* pair, const std::int16_t* pairs) {
+#if ADL_VECTOR_BYTES == 32
+    std::int32_t both;
+    std::memcpy(&both, pair, 4);
+    return {(Mask<float>::Native)_mm256_madd_epi16(_mm256_set1_epi32(both), (__m256i)fixed_load(pairs).v)};
+#else
+    Mask<float> sums{};
+    for (int i = 0; i < lanes((float*)0); i++) sums.v[i] = pair[0] * pairs[2 * i] + pair[1] * pairs[2 * i + 1];
+    return sums;
+#endif
+}
+ADL_INLINE Vec<float> as_floats(Mask<float> integers) {
+    return {__builtin_convertvector(integers.v, Vec<float>::Native)};
+}
+
 }  // namespace
 }  // namespace adl

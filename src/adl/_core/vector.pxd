@@ -64,3 +64,7 @@ cdef extern from "vector.h" namespace "adl" nogil:
     Fixed fixed_magnitude(Fixed a)
     short fixed_max(Fixed a)
     unsigned bits_above(Fixed a, Fixed b)
+
+    bint pair_products_are_fast()
+    Mask[float] pair_products(const short* pair, const short* pairs)
+    Vec[float] as_floats(Mask[float] integers)

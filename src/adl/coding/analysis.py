@@ -51,16 +51,12 @@ def _scores(X: np.ndarray, W: np.ndarray, n_jobs: int | None) -> np.ndarray:
     return scores
 
 
-def _singles(W: np.ndarray, n_rows: int, k: int) -> np.ndarray | None:
-    """The atoms in single precision, if shortlisting them so is faster."""
-    if W.itemsize == 4 or not kernels.screened_top_k.is_faster(n_rows, W.shape[1], len(W), k):
+def _rough_atoms(W: np.ndarray, n_rows: int, k: int) -> np.ndarray | None:
+    """The atoms in lower precision, if shortlisting them so is faster."""
+    dtype = kernels.screened_top_k.fastest_type(n_rows, W.shape[1], len(W), k, W.itemsize)
+    if dtype is None or not 0 < (longest := row_norms(W).max()) < np.inf:
         return None
-    longest = row_norms(W).max()
-    if not 0 < longest < np.inf:
-        return None
-    singles = np.empty(W.shape, np.float32)
-    kernels.screened_top_k.convert(W, longest, singles)
-    return singles
+    return kernels.screened_top_k.rough_atoms(W, longest, dtype)
 
 
 def _suits_blas_by_columns(X: np.ndarray, rows: slice, W: np.ndarray) -> bool:
@@ -94,15 +90,15 @@ def threshold_codes(
     by_atoms = len(X) < 256 and (len(X) + 12) * W.size > 2 * LEAST_COST
     thin = n_atoms <= 32  # BLAS is not used, and a copy of the rows had better stay in cache
 
-    singles = None if by_atoms or len(X) < 64 else _singles(W, len(X), threshold.k)
+    rough = None if by_atoms or len(X) < 64 else _rough_atoms(W, len(X), threshold.k)
 
     def encode(rows: slice, *code: np.ndarray) -> None:
-        as_it_lies = not by_atoms and singles is None and _suits_blas_by_columns(X, rows, W)
+        as_it_lies = not by_atoms and rough is None and _suits_blas_by_columns(X, rows, W)
         block = X[rows] if as_it_lies else read_rows(X, rows, dtype, None)
         if by_atoms:
             finite = kernels.analysis.encode_scores(_scores(block, W, n_jobs), *threshold, *code)
-        elif singles is not None:
-            finite = kernels.screened_top_k.encode(block, W, singles, threshold.k, *code)
+        elif rough is not None:
+            finite = kernels.screened_top_k.encode(block, W, rough, threshold.k, *code)
         else:
             finite = kernels.analysis.encode(block, W, *threshold, *code, as_it_lies)
         if not finite:
