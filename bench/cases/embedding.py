@@ -19,7 +19,8 @@ def extension():
 
 def trial(dtype):
     X, W = Shape(1000, 256, 300, 10, dtype).problem()
-    return Trial(lambda: extension().encode(X, W, 10), floor=lambda: extension().multiply(X, W))
+    built = extension()
+    return Trial(lambda: built.encode(X, W, 10), floor=lambda: built.multiply(X, W))
 
 
 CASES = {

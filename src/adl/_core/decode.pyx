@@ -19,7 +19,7 @@ def sparse(
     const real[:, ::1] atoms, real[:, ::1] out,
 ):
     """Decode the CSR rows that `starts` bounds."""
-    cdef Py_ssize_t i, j, size = min(values.shape[0], indices.shape[0])
+    cdef Py_ssize_t i, j, checked = 0, size = min(values.shape[0], indices.shape[0])
     cdef const row_index* all_indices = &indices[0] if size else <const row_index*>NULL
     cdef const real* all_values = &values[0] if size else <const real*>NULL
     cdef size_t greatest = 0
@@ -36,7 +36,9 @@ def sparse(
             j = starts[i]
             combine_rows(&atoms[0, 0], atoms.shape[1], all_indices + j, all_values + j,
                          starts[i + 1] - j, &out[i, 0])
-            finite &= is_finite(&out[i, 0], out.shape[1])
+            if (i + 1 - checked) * out.shape[1] >= 2048 or i + 1 == out.shape[0]:
+                finite &= is_finite(&out[checked, 0], (i + 1 - checked) * out.shape[1])
+                checked = i + 1
     if greatest >= <size_t>atoms.shape[0]:
         raise ValueError("X is not a valid sparse array: an index is out of range.")
     return finite
