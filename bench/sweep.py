@@ -51,9 +51,8 @@ def main() -> None:
             rows, key=lambda r: np.fmax(1 / r[0], r[1] / 1e6)
         ):
             print(f"  {speed_up:8.2f} {distance:8.2f} {1e3 * ours:11.3f}  {tuple(shape)}")
-        print(
-            f"  {np.exp(np.mean([np.log(row[0]) for row in rows])):8.2f} geometric mean", flush=True
-        )
+        speed_up, distance = np.exp(np.log([row[:2] for row in rows]).mean(axis=0))
+        print(f"  {speed_up:8.2f} {distance:8.2f} geometric mean", flush=True)
 
 
 if __name__ == "__main__":
