@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Collection
 from numbers import Real
+from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
@@ -13,6 +14,10 @@ from adl._core import kernels
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
+_MEMORY_LIMITS = (  # of cgroups, versions 2 and 1
+    Path("/sys/fs/cgroup/memory.max"),
+    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
+)
 
 
 def working_dtype(X: Any) -> np.dtype:
@@ -121,10 +126,17 @@ def check_option(value: Any, name: str, options: Collection) -> None:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}.")
 
 
+def _memory() -> int:
+    """The machine's bytes of memory, or the container's limit if that is less."""
+    limits = [path.read_text().strip() for path in _MEMORY_LIMITS if os.access(path, os.R_OK)]
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min([physical, *(int(limit) for limit in limits if limit.isdecimal())])
+
+
 def check_memory(shape: tuple[int, ...], dtype: DTypeLike, what: str) -> None:
     """Refuse an array that this machine could not hold, before the system kills the process."""
     size = math.prod(map(int, shape)) * np.dtype(dtype).itemsize
-    if size > 2**28 and size > (ram := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+    if size > 2**28 and size > (ram := _memory()):
         raise MemoryError(
             f"{what} ({' x '.join(map(str, shape))}) would need {size / 2**30:,.1f} GiB; "
             f"this machine has {ram / 2**30:,.1f} GiB."

@@ -110,7 +110,7 @@ cdef inline real completed(
         j += 2
     if j < s.size:
         even += screen.moves[j] * column[s.atoms[j] * stride]
-    return abs(screen.base[atom] - (even + odd) / 32768)
+    return abs(screen.base[atom] - (even + odd) * <real>(1 / 32768.0))
 
 
 cdef inline real completed_error(Screen[real]* screen, Support[real]* s) noexcept nogil:
