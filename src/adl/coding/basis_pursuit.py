@@ -20,10 +20,10 @@ def basis_pursuit_coder(
     bound = check_number(max_residual, "max_residual")
     resolution = max(float(np.finfo(working_dtype(X)).eps), 1e-11)
     D.check_products()
-    # A Gram matrix resolves directions down to the root of the precision.
-    faintest = 16 * max(float(np.finfo(working_dtype(D.given)).eps), 2e-8) * D.longest
-    whitener = None
-    if not bound:
+    faintest, whitener = 0.0, None
+    if bound:  # a Gram matrix resolves directions down to the root of the precision
+        faintest = 16 * max(D.precision, 2e-8) * D.longest
+    else:
         with single_threaded_blas():
             D, whitener = D.whitened
     limit = min(D.atoms.shape)
@@ -33,8 +33,9 @@ def basis_pursuit_coder(
         if whitener is not None:
             check_finite(block)
             block = matmul(block, whitener, 1)
-        tolerances = (bound, resolution, faintest if bound else 0)
-        return kernels.lasso.constrained(block, D.atoms, gram, limit, *tolerances, *code)
+        return kernels.lasso.constrained(
+            block, D.atoms, gram, limit, bound, resolution, faintest, *code
+        )
 
     return search_coder(solve, X, np.float64, D.atoms.shape, 2 * limit, gram)
 

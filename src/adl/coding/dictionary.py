@@ -49,7 +49,7 @@ class Dictionary:
         self.atoms = read_rows(atoms, slice(None), dtype, None)
         self.dtype, self.name, self.reused = self.atoms.dtype, name, reused
         self.n_atoms, self.n_features = atoms.shape
-        self.given = atoms
+        self._given_dtype = working_dtype(atoms)
         self.lengths = np.empty(self.n_atoms)
         self.longest, self.is_unit = kernels.atoms.lengths(self.atoms, self.lengths)
         if self.longest == np.inf:
@@ -64,6 +64,11 @@ class Dictionary:
 
     def _like(self, atoms: np.ndarray) -> "Dictionary":
         return Dictionary(atoms, self.dtype, self.name, self.reused)
+
+    @property
+    def precision(self) -> float:
+        """The relative rounding of the atoms as they were given."""
+        return float(np.finfo(self._given_dtype).eps)
 
     @property
     def unit(self) -> "Dictionary":
@@ -101,7 +106,7 @@ class Dictionary:
         left, singular, right = interruptible(
             partial(np.linalg.svd, full_matrices=False), self.atoms
         )
-        noise = float(np.finfo(working_dtype(self.given)).eps) * row_norms(singular[None])[0]
+        noise = self.precision * row_norms(singular[None])[0]
         rank = int((singular > 4 * noise).sum())
         if rank == 0:
             return self, np.eye(self.n_features)
