@@ -1,5 +1,9 @@
 """Learned sparse models: analysis dictionaries, K-SVD, classification and image restoration."""
 
+# Our dependencies import these two, which Python refuses once the script has ended. Loaded now,
+# they let a first call come from `atexit` or from a thread that outlives the script.
+import concurrent.futures.process
+import concurrent.futures.thread  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

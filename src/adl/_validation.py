@@ -4,20 +4,15 @@ import math
 import os
 from collections.abc import Collection
 from numbers import Real
-from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from adl._core import kernels
+from adl._core import cgroups, kernels
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
-_MEMORY_LIMITS = (  # of cgroups, versions 2 and 1
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
 
 
 def working_dtype(X: Any) -> np.dtype:
@@ -127,10 +122,8 @@ def check_option(value: Any, name: str, options: Collection) -> None:
 
 
 def _memory() -> int:
-    """The machine's bytes of memory, or the container's limit if that is less."""
-    limits = [path.read_text().strip() for path in _MEMORY_LIMITS if os.access(path, os.R_OK)]
-    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    return min([physical, *(int(limit) for limit in limits if limit.isdecimal())])
+    """The machine's bytes of memory, or this process's limit if that is less."""
+    return min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *cgroups.memory_limits()])
 
 
 def check_memory(shape: tuple[int, ...], dtype: DTypeLike, what: str) -> None:

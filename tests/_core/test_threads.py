@@ -96,3 +96,27 @@ def test_blas_is_held_from_any_thread():
         assert blas_threads() == {2}
         with threadpool_limits(3):  # the user's thread is still heeded
             assert blas_threads() == {3}
+
+
+@pytest.mark.usefixtures("ctrl_c")
+def test_ctrl_c_leaves_factorisations_inside_tasks_behind():
+    release, large, finished = threading.Event(), np.empty((1001, 1001)), []
+    main = threading.main_thread().ident
+    entered = threading.Barrier(3, lambda: signal.pthread_kill(main, signal.SIGINT))
+
+    def stuck(_):
+        entered.wait()
+        finished.append(release.wait(60))
+
+    with pytest.raises(KeyboardInterrupt):
+        for_each(lambda _: interruptible(stuck, large), range(3), 3)
+    assert not finished
+    release.set()
+
+
+def test_work_goes_on_when_no_thread_can_start(monkeypatch):
+    def refuse(thread):
+        raise RuntimeError("can't start new thread")
+
+    monkeypatch.setattr(threading.Thread, "start", refuse)
+    assert map_tasks(abs, range(99), 99) == list(range(99))

@@ -7,12 +7,15 @@ bits at any thread count. Ctrl-C takes effect between chunks, and at kernels' ch
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
 
-from adl._core.thread_budget import check_n_jobs, single_threaded_blas, thread_count
+from adl._core.thread_budget import THREAD_NAME, check_n_jobs, single_threaded_blas, thread_count
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -24,7 +27,7 @@ _GREATEST_COST = 8e9  # keeps Ctrl-C prompt
 _PROMPT_FACTORISATION = 1000**3  # rows x columns x rank; takes a third of a second
 _CHUNK_BYTES = 2**23
 _WANTED_CHUNKS = 32
-_MAX_THREADS = 1024
+_POLL_SECONDS = 0.1
 
 
 def row_chunks(n_rows: int, cost: float, row_bytes: int = 1, least_rows: int = 256) -> list[slice]:
@@ -43,11 +46,46 @@ def row_chunks(n_rows: int, cost: float, row_bytes: int = 1, least_rows: int = 2
 
 
 class _Pool:
-    def __init__(self) -> None:
-        self.reset()
+    """Daemon threads that wait for work. Unlike an executor's, they serve until the very exit."""
 
-    def reset(self) -> None:
-        self.executor = ThreadPoolExecutor(_MAX_THREADS, thread_name_prefix="adl")
+    def __init__(self) -> None:
+        self.idle: list[tuple[threading.Thread, SimpleQueue]] = []
+
+    def submit(self, work: Callable[[], Result]) -> Future[Result] | None:
+        """Start ``work`` on a thread of its own, or return None if none is to be had."""
+        try:
+            _, inbox = self.idle.pop()
+        except IndexError:
+            inbox = SimpleQueue()
+            thread = threading.Thread(None, self._serve, THREAD_NAME, [inbox], daemon=True)
+            try:
+                thread.start()
+            except RuntimeError:  # at the system's limit, or at exit from Python 3.12 on
+                return None
+        outcome: Future[Result] = Future()
+        inbox.put((work, outcome))
+        return outcome
+
+    def _serve(self, inbox: SimpleQueue) -> None:
+        while job := inbox.get():
+            self._do(inbox, *job)
+            del job  # or it would keep its arrays alive
+
+    def _do(self, inbox: SimpleQueue, work: Callable, outcome: Future) -> None:
+        try:
+            report = partial(outcome.set_result, work())
+        except BaseException as error:
+            report = partial(outcome.set_exception, error)
+        self.idle.append((threading.current_thread(), inbox))  # before the caller can ask again
+        report()
+
+    def dismiss(self) -> None:
+        """End the idle threads, since Python warns of a fork while there are any."""
+        with suppress(IndexError):
+            while True:
+                thread, inbox = self.idle.pop()
+                inbox.put(None)
+                thread.join()
 
 
 class _ThisThread(threading.local):
@@ -60,7 +98,7 @@ class _Stopped(Exception):
 
 _pool = _Pool()
 _this_thread = _ThisThread()
-os.register_at_fork(after_in_child=_pool.reset)
+os.register_at_fork(before=_pool.dismiss, after_in_child=_pool.idle.clear)
 
 
 class _Run:
@@ -149,15 +187,15 @@ def for_each(
                     consume(result)
             return
         run = _Run(work, tasks, consume, n_threads)
-        others = [_pool.executor.submit(run.take_part) for _ in range(n_threads - 1)]
+        others: list[Future] = []
         try:
+            others.extend(filter(None, map(_pool.submit, [run.take_part] * (n_threads - 1))))
             run.take_part()
             for other in others:
-                if not other.cancel():
-                    other.result()
+                other.result()
         except BaseException:
             run.stop()
-            wait([other for other in others if not other.cancel()])
+            wait(others)
             raise
 
 
@@ -182,16 +220,14 @@ def on_one_thread(work: Callable[..., Result], *arguments: Any) -> Result:
 
 
 def interruptible(work: Callable[[np.ndarray], Result], matrix: np.ndarray) -> Result:
-    """Factorise a matrix, which cannot be cut into chunks. Ctrl-C abandons it to finish unseen."""
-    if matrix.size * min(matrix.shape) < _PROMPT_FACTORISATION or _this_thread.run:
+    """Factorise a matrix, which cannot be cut into chunks. Ctrl-C abandons it to finish unseen.
+
+    ``work`` must release the GIL: NumPy's factorisations do, and most of SciPy's do not.
+    """
+    large = matrix.size * min(matrix.shape) >= _PROMPT_FACTORISATION
+    outcome = _pool.submit(partial(on_one_thread, work, matrix)) if large else None
+    if outcome is None:
         return work(matrix)
-    outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(on_one_thread(work, matrix))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    threading.Thread(target=run, daemon=True).start()
+    while wait([outcome], _POLL_SECONDS).not_done:
+        stop_if_asked()
     return outcome.result()
