@@ -21,7 +21,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adl._core.thread_budget import single_threaded_blas
-from adl._lazy import is_dask_array, map_rows
+from adl._lazy import LazyOutput, is_dask_array, map_rows
 from adl._validation import as_rows
 
 Model = TypeVar("Model")
@@ -87,7 +87,7 @@ class Estimator(BaseEstimator):
             return method(self._check_input(X, reset=False))
 
 
-class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
+class Transformer(LazyOutput, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Subclasses write ``fit`` and ``_transform``."""
 
     components_: np.ndarray
@@ -95,6 +95,10 @@ class Transformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     def transform(self, X: ArrayLike) -> Any:
         """Return the codes of X, one row a sample."""
         return self._apply(self._transform, X)
+
+    def fit_transform(self, X: ArrayLike, y: object = None, **options: Any) -> Any:
+        """Fit to X and return its codes."""
+        return self.fit(X, y, **options).transform(X)
 
     def _transform(self, X: np.ndarray) -> Any:
         raise NotImplementedError

@@ -1,12 +1,13 @@
 """Sums over samples, by one code path for arrays, memmaps and Dask arrays."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from adl._core.threads import for_each, on_one_thread, row_chunks
-from adl._lazy import is_dask_array, whole_rows
+from adl._lazy import boxed, is_dask_array, map_blocks, whole_rows
 from adl._validation import read_rows, working_dtype
 
 Terms = Callable[[np.ndarray], tuple]  # a block of rows -> arrays and numbers to be summed
@@ -29,12 +30,12 @@ def _sum_in_memory(X: np.ndarray, terms: Terms, row_cost: float, n_jobs: int | N
     return totals
 
 
-def _sum_block(block: np.ndarray, terms: Terms, row_cost: float) -> list:
-    return on_one_thread(_sum_in_memory, np.asarray(block), terms, row_cost, 1)
+def _sum_block(terms: Terms, row_cost: float, block: np.ndarray) -> np.ndarray:
+    return boxed(on_one_thread(_sum_in_memory, np.asarray(block), terms, row_cost, 1))
 
 
-def _add(*partials: list) -> list:
-    return [sum(parts) for parts in zip(*filter(None, partials), strict=True)]
+def _add(boxes: np.ndarray) -> np.ndarray:
+    return boxed([sum(parts) for parts in zip(*filter(None, boxes), strict=True)])
 
 
 class RowSums:
@@ -42,15 +43,13 @@ class RowSums:
 
     def __init__(self, X: Any, n_jobs: int | None) -> None:
         self.X, self.n_jobs = X, n_jobs
-        self.blocks = whole_rows(X).to_delayed().ravel() if is_dask_array(X) else None
+        self.blocks = whole_rows(X) if is_dask_array(X) else None
 
     def __call__(self, terms: Terms, row_cost: float) -> list:
         if self.blocks is None:
             return _sum_in_memory(self.X, terms, row_cost, self.n_jobs)
-        from dask import delayed
-
-        shared = delayed(terms)  # one copy in the graph, not one a block
-        sums = [delayed(_sum_block)(block, shared, row_cost) for block in self.blocks]
+        one_box = {"adjust_chunks": {"rows": 1}, "meta": np.empty(0, object)}
+        sums = map_blocks(partial(_sum_block, terms, row_cost), [self.blocks], ("rows",), **one_box)
         while len(sums) > 1:
-            sums = [delayed(_add)(*sums[i : i + _FAN_IN]) for i in range(0, len(sums), _FAN_IN)]
-        return sums[0].compute()
+            sums = map_blocks(_add, [sums.rechunk(_FAN_IN, method="tasks")], ("rows",), **one_box)
+        return sums.compute()[0]
