@@ -8,12 +8,14 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from adl._core.threads import LEAST_COST, for_each
+from adl._core.threads import LEAST_COST, for_each, map_tasks, row_chunks
+from adl._linalg import matmul
 from adl._validation import check_memory
 
 _GRAM_TILE = 1280
 _GRAM_DEPTH = 4096  # rows summed in the data's precision, before adding in double
 _CHOLESKY_TILE = 384
+_PROMPT_SIZE = 2560  # LAPACK takes a third of a second, in which SciPy lets no Ctrl-C in
 
 
 def _tiles(length: int, most: int) -> list[slice]:
@@ -64,8 +66,8 @@ def _factorise(A: np.ndarray, n_jobs: int | None) -> None:
     def remainder(rows: slice, columns: slice) -> np.ndarray:
         return A[rows, columns] - A[rows, : columns.start] @ A[columns, : columns.start].T
 
-    def eliminate(columns: slice, inverse: np.ndarray, rows: slice) -> None:
-        A[rows, columns] = remainder(rows, columns) @ inverse.T
+    def eliminate(columns: slice, pivot: np.ndarray, rows: slice) -> None:
+        A[rows, columns] = remainder(rows, columns) @ pivot.T
 
     tiles = _tiles(len(A), _CHOLESKY_TILE)
     for index, tile in enumerate(tiles):
@@ -74,10 +76,43 @@ def _factorise(A: np.ndarray, n_jobs: int | None) -> None:
             for_each(partial(eliminate, tile, invert_lower(A[tile, tile])), below, n_jobs)
 
 
-def invert_lower(factor: np.ndarray) -> np.ndarray:
-    return np.tril(scipy.linalg.lapack.dtrtri(factor.T)[0].T)
+def cholesky(gram: np.ndarray, n_jobs: int | None) -> np.ndarray | None:
+    """L with ``L @ L.T = gram``, which is overwritten; None if it is not positive definite."""
+    if len(gram) <= _PROMPT_SIZE:
+        upper, failed = scipy.linalg.lapack.dpotrf(gram.T, overwrite_a=True)
+        return None if failed else upper.T
+    try:
+        _factorise(gram, n_jobs)
+    except np.linalg.LinAlgError:
+        return None
+    return gram
+
+
+def invert_lower(factor: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
+    if len(factor) <= _PROMPT_SIZE:
+        return np.tril(scipy.linalg.lapack.dtrtri(factor.T)[0].T)
+    out = np.zeros(factor.shape)
+    for tile in _tiles(len(factor), _GRAM_TILE):
+        done = slice(tile.start)
+        out[tile, tile] = invert_lower(factor[tile, tile])
+        left = matmul(-out[tile, tile], factor[tile, done], n_jobs)
+        out[tile, done] = matmul(left, out[done, done], n_jobs)
+    return out
+
+
+def inverse(factor: np.ndarray, n_jobs: int | None) -> np.ndarray:
+    """``inv(L @ L.T)``, in full."""
+    if len(factor) <= _PROMPT_SIZE:
+        lower = scipy.linalg.lapack.dpotri(factor.T)[0].T
+    else:
+        lower = np.tril(lower_gram(invert_lower(factor, n_jobs), n_jobs))
+    return lower + np.tril(lower, -1).T
 
 
 def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:
     """``inv(L @ L.T) @ right``."""
-    return scipy.linalg.cho_solve((factor.T, False), right, check_finite=False)
+    solved = partial(scipy.linalg.cho_solve, (factor.T, False), check_finite=False)
+    if len(factor) * right.size <= _PROMPT_SIZE**3 / 3:
+        return solved(right)
+    chunks = row_chunks(right.shape[1], factor.size)
+    return np.hstack(map_tasks(lambda columns: solved(right[:, columns]), chunks, 1))

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
-from sklearn.kernel_approximation import Nystroem
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._core.threads import for_each, interruptible, map_tasks, row_chunks
 from adl._kernel_matrix import Points
+from adl._lazy import lazy_on_dask
 from adl._linalg import matmul, row_norms
 from adl._normal_equations import lower_gram, ridge_factor, solve
 from adl._validation import (
@@ -32,6 +32,7 @@ from adl.coding.analysis import check_threshold, threshold_codes
 from adl.coding.decode import decode
 
 _OF_DISTANCE = ("rbf", "laplacian")
+_LEAST_ENERGY = 1e-12  # of the landmarks' kernel, whose inverse root is taken
 _PRE_IMAGE_RIDGE = 1e-4  # of a code column's mean energy
 _SAFE_IN_SINGLE = 300  # most magnification of rounding errors at which float32 is used
 _PRE_IMAGE_ROWS = 4096  # coded at a time
@@ -133,12 +134,13 @@ class KernelADL(Transformer):
         shared = {k: v for k, v in self.get_params().items() if k in accepted}
         learner = ADL(**shared).set_params(random_state=rng, sparse_output=False)
         learner.fit(features)
-        self.components_ = learner.components_ @ normalization
+        self.components_ = matmul(learner.components_, normalization, self.n_jobs)
         self._magnification = self._magnified_by(self.components_)
         self.objective_, self.n_iter_ = learner.objective_, learner.n_iter_
         self._fit_pre_image(X, features, learner)
         return self
 
+    @lazy_on_dask
     @single_threaded_blas()
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return approximate pre-images of the codes X, by regression on the training codes."""
@@ -169,12 +171,11 @@ class KernelADL(Transformer):
         else:
             self._gamma, self.gamma_ = gamma * self._unit * self._unit ** (power - 1), gamma
 
-        self.landmarks_ = chosen
-        longest = chosen[[row_norms(scaled).argmax()]]
-        self._kernel_function(np.float64)(longest)  # names an overflow before Nystroem meets it
-        mapping = Nystroem(self.kernel, n_components=count, random_state=0, **self._kernel_options)
-        self.landmarks_ = chosen[mapping.fit(scaled).component_indices_]
-        return mapping.normalization_
+        self.landmarks_ = chosen[np.random.RandomState(0).permutation(count)]
+        function, chunks = self._kernel_function(np.float64), self._chunks(chosen)
+        parts = map_tasks(lambda rows: function(self.landmarks_[rows]), chunks, self.n_jobs)
+        energies, axes = interruptible(np.linalg.eigh, np.vstack(parts))
+        return matmul(axes / np.sqrt(abs(energies).clip(_LEAST_ENERGY)), axes.T, self.n_jobs)
 
     def _magnified_by(self, atoms: np.ndarray) -> float:
         """Long atoms magnify the kernel's rounding errors; a narrow kernel, those of distances."""

@@ -10,7 +10,7 @@ from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each, interruptible, row_chunks
 from adl._kept import kept
-from adl._lazy import is_dask_array
+from adl._lazy import is_dask_array, lazy_on_dask
 from adl._linalg import matmul, orthonormalised, unit_rows
 from adl._progress import progress_bar
 from adl._row_sums import RowSums
@@ -138,7 +138,9 @@ class ADL(Transformer):
         wide = not is_dask_array(data) and len(data) + len(W) < data.shape[1]
         n_samples, covariance = second_moments(sums, dtype, with_covariance=not wide)
         spectrum = (
-            span_spectrum(data, W, self._principal(W)) if wide else covariance_spectrum(covariance)
+            span_spectrum(data, W, self._principal(W), self.n_jobs)
+            if wide
+            else covariance_spectrum(covariance)
         )
         dictionary, weights = self._dictionary(W, threshold, spectrum, n_samples, dtype, resume)
         basis = None
@@ -193,6 +195,7 @@ class ADL(Transformer):
         )
         return self
 
+    @lazy_on_dask
     @single_threaded_blas()
     def inverse_transform(self, X: ArrayLike) -> np.ndarray:
         """Return the shortest samples whose scores are closest to the codes X."""

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from adl._core.threads import interruptible
+from adl._linalg import matmul
 from adl.analysis.learner import ADL
 
 _CONTRAST_FLOOR = 0.02  # of the mean variance of a patch; keeps noise in flat patches small
@@ -29,15 +31,17 @@ def learn_filters(
     # Images have unit variance, so these constants do not depend on the data's unit.
     floor = max(_CONTRAST_FLOOR * variances.mean(), 1e-12)
     patches /= np.sqrt(variances + floor)[:, None]
-    covariance = patches.T @ patches / len(patches)
-    energies, axes = np.linalg.eigh(zero_mean_basis @ covariance @ zero_mean_basis.T)
+    covariance = matmul(patches.T, patches, n_jobs) / len(patches)
+    covariance = matmul(matmul(zero_mean_basis, covariance, n_jobs), zero_mean_basis.T, n_jobs)
+    energies, axes = interruptible(np.linalg.eigh, covariance)
     ridge = max(_WHITENING_FLOOR * energies.mean(), 1e-12)
     # The symmetric root depends neither on the signs of the axes nor on their order.
-    whitening = axes / np.sqrt(energies + ridge) @ axes.T @ zero_mean_basis
+    whitening = matmul(axes / np.sqrt(energies + ridge), axes.T, n_jobs)
+    whitening = matmul(whitening, zero_mean_basis, n_jobs)
 
     atoms, objective = start, np.empty(0)
     if max_iter:
         learner = ADL(n_nonzero_coefs=sparsity, init=start, max_iter=max_iter, n_jobs=n_jobs)
-        learner.fit(patches.astype(np.float32) @ whitening.T.astype(np.float32))
+        learner.fit(matmul(patches.astype(np.float32), whitening.T.astype(np.float32), n_jobs))
         atoms, objective = learner.components_, learner.objective_
     return Filters(atoms @ whitening, floor, objective)

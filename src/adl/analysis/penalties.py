@@ -5,12 +5,11 @@ from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from adl._core import kernels
 from adl._core.threads import LEAST_COST, map_tasks
 from adl._linalg import matmul
-from adl._normal_equations import lower_gram
+from adl._normal_equations import cholesky, inverse, lower_gram
 from adl.coding.analysis import Threshold
 
 _BAND = 192  # atoms that are compared with the earlier ones in one task
@@ -51,10 +50,11 @@ class Penalty:
         self.value = weights.frobenius * len(W)  # constant, since rows have length one
         if weights.logdet:
             tall = np.asarray(W if W.shape[0] >= W.shape[1] else W.T, np.float64)
-            self.cholesky, failed = lapack.dpotrf(lower_gram(tall, n_jobs).T, overwrite_a=True)
-            if failed:
+            factor = cholesky(lower_gram(tall, n_jobs), n_jobs)
+            if factor is None:
                 self.value = math.inf
                 return
+            self.cholesky = factor
             self.value -= 2 * weights.logdet * np.log(self.cholesky.diagonal()).sum()
         if weights.coherence:
             free, self.push = free_coherence(*W.shape), np.zeros(W.shape, W.dtype)
@@ -70,9 +70,8 @@ class Penalty:
         W, weights = self.W, self.weights
         gradient, curvature = np.zeros_like(W), np.full(W.shape[1], weights.frobenius, W.dtype)
         if weights.logdet:
-            upper, _ = lapack.dpotri(self.cholesky)
-            inverse = (upper + np.triu(upper, 1).T).astype(W.dtype, copy=False)
-            left, right = (W, inverse) if W.shape[0] >= W.shape[1] else (inverse, W)
+            square = inverse(self.cholesky, self.n_jobs).astype(W.dtype, copy=False)
+            left, right = (W, square) if W.shape[0] >= W.shape[1] else (square, W)
             gradient = matmul(left, right, self.n_jobs)  # the pseudo-inverse, transposed
             curvature += weights.logdet * np.maximum(
                 np.einsum("ij,ij->j", gradient, gradient), min(1, W.shape[1] / len(W))

@@ -7,6 +7,8 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads import interruptible
+from adl._linalg import matmul
+from adl._normal_equations import lower_gram
 from adl._row_sums import RowSums
 from adl._validation import check_finite, check_memory, read_rows
 from adl.coding.analysis import SELECTION_COST, Threshold
@@ -49,21 +51,24 @@ def covariance_spectrum(covariance: np.ndarray) -> Spectrum:
     return Spectrum(np.maximum(energies[::-1], 0), np.ascontiguousarray(axes[:, ::-1]))
 
 
-def span_spectrum(X: np.ndarray, atoms: np.ndarray, principal: bool) -> Spectrum:
+def span_spectrum(
+    X: np.ndarray, atoms: np.ndarray, principal: bool, n_jobs: int | None
+) -> Spectrum:
     """For wide data: no gradient leaves the span of the samples and the starting atoms.
 
     If ``principal``, only as many leading axes as there are atoms are needed.
     """
     if principal and len(atoms) <= len(X):
         rows = read_rows(X, slice(None), np.float64, None)
-        energies, mixes = covariance_spectrum(rows @ rows.T)
+        energies, mixes = covariance_spectrum(lower_gram(rows.T, n_jobs))
         energies = energies[: len(atoms)]
         if energies[-1] > 1e-6 * energies[0]:  # else these axes would not be orthogonal
-            return Spectrum(energies, rows.T @ (mixes[:, : len(atoms)] / np.sqrt(energies)))
+            mixes = mixes[:, : len(atoms)] / np.sqrt(energies)
+            return Spectrum(energies, matmul(rows.T, mixes, n_jobs))
     basis, triangle = interruptible(np.linalg.qr, np.vstack([X, atoms], dtype=np.float64).T)
     coordinates = triangle[:, : len(X)]
-    energies, axes = covariance_spectrum(coordinates @ coordinates.T)
-    return Spectrum(energies, basis @ axes)
+    energies, axes = covariance_spectrum(lower_gram(coordinates.T, n_jobs))
+    return Spectrum(energies, matmul(basis, axes, n_jobs))
 
 
 def _coding_terms(block: np.ndarray, W: np.ndarray, threshold: Threshold) -> tuple:

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import Tags
 
 from adl._base import Classifier, fitting
-from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._core.threads import for_each, interruptible, map_tasks, row_chunks, stop_if_asked
 from adl._histories import sum_histories
-from adl._linalg import row_norms, unit_rows
+from adl._linalg import matmul, row_norms, unit_rows
 from adl._normal_equations import lower_gram, ridge_factor, solve
 from adl._progress import progress_bar
 from adl._validation import (
@@ -167,13 +167,14 @@ class DPLClassifier(Classifier):
         Here A has one row an atom. By Woodbury's identity the best P is ``A @ mix @ whitened``.
         """
         tau, lengths, rank = self.tau, row_norms(span), len(span)
-        overlap = whitened @ span.T
-        mix = tau * np.linalg.inv(np.eye(rank) + (tau - self.cross_weight) * overlap)
+        overlap = matmul(whitened, span.T, 1)
+        mix = tau * interruptible(np.linalg.inv, np.eye(rank) + (tau - self.cross_weight) * overlap)
         D = np.eye(min(n_atoms, rank), rank)
         if self.init == "random":
             D = unit_rows(np.random.default_rng(seed).standard_normal(D.shape) * lengths)
         scores, objective = D * lengths, []
         for _ in range(self.max_iter):
+            stop_if_asked()
             A = np.linalg.solve(D @ D.T + tau * np.eye(len(D)), tau * scores + D * lengths)
             scores = A @ mix @ overlap
             gram, pull = A @ A.T, A * lengths
@@ -223,14 +224,13 @@ def _principal_rows(X: np.ndarray, members: np.ndarray, weights: np.ndarray) -> 
     n_features = X.shape[1]
     if len(members) <= n_features:
         samples = weighted(members)
-        energies, axes = np.linalg.eigh(samples @ samples.T)
-        rows = axes.T @ samples
+        energies, axes = interruptible(np.linalg.eigh, lower_gram(samples.T, 1))
+        rows = matmul(axes.T, samples, 1)
     else:
         scatter = np.zeros((n_features, n_features))
         for chunk in row_chunks(len(members), n_features**2, 8 * n_features, least_rows=2048):
-            samples = weighted(members[chunk])
-            scatter += samples.T @ samples
-        energies, axes = np.linalg.eigh(scatter)
+            scatter += lower_gram(weighted(members[chunk]), 1)
+        energies, axes = interruptible(np.linalg.eigh, scatter)
         rows = (axes * np.sqrt(np.abs(energies))).T
     rows = rows[energies > 1e-12 * energies[-1]][::-1]
     return np.copysign(1, rows.sum(axis=1, keepdims=True)) * rows
