@@ -1,19 +1,28 @@
-"""Write the files that the current format version lacks: python -m tests.saved_models"""
+"""Write the files that the installed release lacks: python -m tests.saved_models"""
+
+import json
+from importlib.metadata import version
 
 import numpy as np
 
 import adl
 from adl.persistence import FORMAT_VERSION
-from tests.contract.test_estimators import MODELS, build, labelled, output
-from tests.saved_models import FOLDER, PUBLIC_ESTIMATORS
+from tests.saved_models import FOLDER
+from tests.saved_models.cases import CASES, N_TRAINING
+from tests.saved_models.record import facts, kind, outputs, resumed, storable
 
-for name in PUBLIC_ESTIMATORS:
-    path = FOLDER / f"v{FORMAT_VERSION}" / f"{name}.adl"
-    if not path.exists():
-        case = next(case for case in MODELS if type(case.build(1)).__name__ == name)
-        X, y = labelled(case, 30)
-        model = build(case).fit(X[:24], y[:24])
-        path.parent.mkdir(exist_ok=True)
-        adl.save(model, path)
-        np.savez(path.with_suffix(".npz"), X=X[24:], output=output(model, X[24:]))
-        print(path)
+folder = FOLDER / f"v{FORMAT_VERSION}" / version("adl-learn")
+folder.mkdir(parents=True, exist_ok=True)
+for name, case in CASES.items():
+    if (path := folder / f"{name}.adl").exists():
+        continue
+    model, (X, y) = case.fitted(), case.data()
+    batch, X, y = X[N_TRAINING // 2 :], X[N_TRAINING:], y[N_TRAINING:]
+    found = outputs(model, X, y)
+    notes = {"facts": facts(model), "kinds": {key: kind(value) for key, value in found.items()}}
+    arrays = {key: storable(value) for key, value in (found | {"X": X, "y": y}).items()}
+    adl.save(model, path)
+    if (atoms := resumed(model, batch)) is not None:
+        arrays |= {"batch": batch, "resumed": atoms}
+    np.savez_compressed(path.with_suffix(".npz"), notes=json.dumps(notes).encode(), **arrays)
+    print(path)
