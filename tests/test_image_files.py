@@ -1,3 +1,4 @@
+import logging
 import struct
 import zlib
 
@@ -8,9 +9,15 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
-from adl._image_files import Picture, read_mask, read_picture, read_size, write_picture
+from adl._image_files import Picture, read_picture, read_size, write_picture
+from adl.cli.masks import read_masks
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+
+
+def read_mask(path):
+    (mask,) = read_masks(path)
+    return mask.pixels
 
 
 def random_pixels(channels=(), dtype=np.uint8):
@@ -182,8 +189,8 @@ def test_pixel_limit_is_checked_before_decoding(tmp_path, side):
         read_picture(tmp_path / "a.png")
 
 
-@pytest.mark.parametrize("suffix", [".tif", ".png"])
-def test_later_pages_are_not_dropped_silently(tmp_path, suffix):
+@pytest.mark.parametrize("suffix", [".gif", ".png", ".webp", ".avif"])
+def test_later_frames_are_not_dropped_silently(tmp_path, suffix):
     first, second = Image.fromarray(random_pixels()), Image.fromarray(~random_pixels())
     first.save(tmp_path / f"a{suffix}", save_all=True, append_images=[second])
     with pytest.raises(ValueError, match="2 pictures"):
@@ -218,3 +225,82 @@ def test_output_that_would_lose_data_is_refused(tmp_path, name, pixels, message)
 def test_formats_that_are_only_read(tmp_path, name, pixels):
     Image.fromarray(pixels).save(tmp_path / name, lossless=True)
     assert_array_equal(read_picture(tmp_path / name).pixels, pixels, strict=True)
+
+
+def chunk(kind, data):
+    return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+
+
+def test_interlaced_deep_png_is_read_in_silence(tmp_path, caplog):
+    pixels = random_pixels((3,), ">u2")
+    passes = [(0, 0, 8, 8), (0, 4, 8, 8), (4, 0, 8, 4), (0, 2, 4, 4), (2, 0, 4, 2), (0, 1, 2, 2)]
+    rows = [row for y, x, dy, dx in [*passes, (1, 0, 2, 1)] for row in pixels[y::dy, x::dx]]
+    data = zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows))
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 7, 5, 16, 2, 0, 0, 1))
+    content = b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", data) + chunk(b"IEND", b"")
+    (tmp_path / "a.png").write_bytes(content)
+    logging.getLogger("imagecodecs").disabled = False  # the command may have run before
+    assert_array_equal(read_picture(tmp_path / "a.png").pixels, pixels)
+    assert not caplog.records
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", [".jpg", ".png", ".webp"])
+def test_malformed_exif_is_ignored(tmp_path, suffix, rng):
+    image, path = Image.fromarray(random_pixels()[:, :5]), tmp_path / f"a{suffix}"
+    image.save(path)
+    expected, exif = read_picture(path).pixels, Image.Exif()
+    exif.update({282: 300.0, 283: 300.0, 296: 2, 271: "maker"})
+    whole = exif.tobytes()
+    flawed = [whole[:end] for end in range(6, len(whole))] + [b"Exif\0\0not a TIFF"]
+    flawed += [whole[:i] + bytes([v]) + whole[i + 1 :] for i in range(6, 64) for v in (0, 2, 7)]
+    for each in flawed:
+        image.save(path, exif=each)
+        assert_array_equal(read_picture(path).pixels, expected)
+        assert read_size(path) == (5, 5)
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+@pytest.mark.parametrize(
+    ("encode", "bits", "options"),
+    [
+        (imagecodecs.jpeg8_encode, 12, {"level": 100, "subsampling": "444"}),
+        (imagecodecs.jpeg8_encode, 16, {"lossless": True}),
+        (imagecodecs.avif_encode, 8, {"level": 100}),
+        (imagecodecs.avif_encode, 10, {"level": 100}),
+        (imagecodecs.avif_encode, 12, {"level": 100}),
+    ],
+)
+def test_jpeg_and_avif_keep_their_depth(tmp_path, encode, bits, options, channels):
+    pixels = (random_pixels(channels, "u2") >> 16 - bits).astype("u1" if bits == 8 else "u2")
+    content = encode(pixels, bitspersample=bits, **options)
+    (tmp_path / "a").write_bytes(content)
+    picture = read_picture(tmp_path / "a")
+    np.testing.assert_allclose(picture.pixels, pixels.astype(int), atol=4)
+    assert (picture.white, read_size(tmp_path / "a")) == (2**bits - 1, (5, 7))
+    for name in ("b.png", "b.tif"):
+        write_picture(tmp_path / name, picture)
+        copy = read_picture(tmp_path / name)
+        np.testing.assert_allclose(
+            copy.pixels / copy.white, picture.pixels / picture.white, atol=1e-5
+        )
+    (tmp_path / "a").write_bytes(content[:-20])
+    with pytest.raises(ValueError, match=r"cannot read|damaged"):
+        read_picture(tmp_path / "a")
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99), "in the HEIC format"),
+        (b"\0\0\0\x18ftypmif1\0\0\0\0mif1heic" + bytes(99), "in the HEIC format"),
+        (imagecodecs.jpeg2k_encode(random_pixels()), "in the JPEG 2000 format"),
+        (imagecodecs.png_encode(random_pixels())[:30], "damaged PNG"),
+        (b"", "is empty"),
+    ],
+    ids=range(5),
+)
+def test_the_true_reason_is_given(tmp_path, content, reason):
+    (tmp_path / "a.jpg").write_bytes(content)
+    with pytest.raises(ValueError, match=reason):
+        read_picture(tmp_path / "a.jpg")

@@ -2,6 +2,7 @@ import unicodedata
 
 import numpy as np
 import pytest
+import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -94,4 +95,45 @@ def test_faults_are_named(tmp_path):
         load_folder(tmp_path)
     put(tmp_path / "stray.png", RAMP)
     with pytest.raises(ValueError, match=r"stray\.png has no class"):
+        load_folder(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+@pytest.mark.parametrize("layout", ["contig", "separate", "channels"])
+@pytest.mark.parametrize("n_bands", [2, 4, 5])
+def test_every_band_is_kept(tmp_path, n_bands, layout, dtype):
+    bands = np.dstack([RAMP // (1 + i) for i in range(n_bands - 1)] + [0 * RAMP])
+    stored = bands.astype(dtype) * (np.iinfo(dtype).max // 255)
+    options = {
+        "photometric": "minisblack",
+        "planarconfig": layout,
+        "extrasamples": [0] * (n_bands - 1),
+    }
+    if layout == "channels":
+        options = {"imagej": True, "metadata": {"axes": "CYX"}}
+    (tmp_path / "a").mkdir()
+    tifffile.imwrite(
+        tmp_path / "a/a.tif", stored if layout == "contig" else stored.transpose(2, 0, 1), **options
+    )
+    assert_allclose(load_folder(tmp_path).images, [bands], atol=1e-4)
+    assert load_folder(tmp_path, image_shape=(3, 4, n_bands)).images.shape == (1, 3, 4, n_bands)
+    put(tmp_path / "a/b.png", RAMP)
+    with pytest.raises(ValueError, match=rf"b\.png has 1 channels, but .*a\.tif has {n_bands}"):
+        load_folder(tmp_path)
+
+
+def test_signed_and_packed_values(tmp_path):
+    (tmp_path / "a").mkdir()
+    (tmp_path / "a/loop").symlink_to("loop")
+    tifffile.imwrite(tmp_path / "a/a.tif", (RAMP - 128.0).astype("i1"))
+    tifffile.imwrite(tmp_path / "a/b.tif", RAMP.astype("u2") * 16, bitspersample=12)
+    expected = [(RAMP - 128.0) / 127 * 255, RAMP * 16.0 / 4095 * 255]
+    assert_allclose(load_folder(tmp_path).images, expected, atol=1e-3)
+
+
+def test_a_stack_is_not_taken_for_its_first_slice(tmp_path):
+    (tmp_path / "a").mkdir()
+    stack, named = np.stack([RAMP] * 5), {"axes": "ZYX"}
+    tifffile.imwrite(tmp_path / "a/z.tif", stack, imagej=True, truncate=True, metadata=named)
+    with pytest.raises(ValueError, match=r"z\.tif is a stack of 5"):
         load_folder(tmp_path)

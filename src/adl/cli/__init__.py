@@ -22,8 +22,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for module in (models, images, demo):
         module.add_commands(subparsers)
     arguments = parser.parse_args(argv)
-    # tifffile logs, and Pillow warns of, each flaw of a damaged file before the error we report.
-    logging.getLogger("tifffile").disabled = True
+    # The decoders log, and Pillow warns of, each flaw of a damaged file before the error we report.
+    for decoder in ("tifffile", "imagecodecs"):
+        logging.getLogger(decoder).disabled = True
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")

@@ -6,7 +6,10 @@ import argparse
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from adl._picture import Picture
 
 
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -14,7 +17,7 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
 
     def add(name: str, summary: str) -> argparse.ArgumentParser:
         parser = subparsers.add_parser(name, help=summary, description=summary.capitalize())
-        parser.add_argument("image", type=Path, help="a PNG, JPEG, TIFF or BMP file")
+        parser.add_argument("image", type=Path, help="a picture file, or a TIFF stack")
         parser.add_argument(
             "-o",
             "--output",
@@ -49,40 +52,62 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
 
 
 def _inpaint(arguments: argparse.Namespace) -> None:
-    from adl._image_files import read_mask
+    from adl.cli.masks import lay_over, read_masks
     from adl.image import inpaint
 
-    def restore(pixels: Any, **options: Any) -> Any:
-        missing = read_mask(arguments.mask) ^ arguments.invert_mask
-        if missing.shape != pixels.shape[:2]:
-            raise ValueError(
-                f"the mask is {missing.shape[1]}x{missing.shape[0]} pixels "
-                f"but the image is {pixels.shape[1]}x{pixels.shape[0]}"
-            )
-        return inpaint(pixels, missing, **options)
+    pictures = _read(arguments, arguments.mask)
+    masks = [plane for own in lay_over(read_masks(arguments.mask), pictures) for plane in own]
 
-    _restore_file(arguments, restore, arguments.mask)
+    def restore(number: int, pixels: Any, **options: Any) -> Any:
+        return inpaint(pixels, masks[number] ^ arguments.invert_mask, **options)
+
+    _restore(arguments, pictures, restore)
 
 
 def _denoise(arguments: argparse.Namespace) -> None:
     from adl.image import denoise
 
-    _restore_file(arguments, lambda pixels, **options: denoise(pixels, arguments.sigma, **options))
+    def restore(number: int, pixels: Any, **options: Any) -> Any:
+        return denoise(pixels, arguments.sigma, **options)
+
+    _restore(arguments, _read(arguments), restore)
 
 
-def _restore_file(arguments: argparse.Namespace, restore: Callable[..., Any], *masks: Path) -> None:
-    from adl._image_files import check_writable, read_picture, write_picture
+def _read(arguments: argparse.Namespace, *other_inputs: Path) -> list[Picture]:
+    """The pictures, once it is known that the output can take them."""
+    from adl._image_files import check_writable, read_pictures
     from adl.cli.outputs import check_output
 
-    check_output(arguments.output, [arguments.image, *masks])
-    picture = read_picture(arguments.image)
-    check_writable(arguments.output, picture)
-    restored = restore(
-        picture.pixels,
-        method=arguments.method,
-        channel_axis=picture.channel_axis,
-        has_alpha=picture.has_alpha,
-        n_jobs=arguments.jobs,
-        verbose=sys.stderr.isatty() and not arguments.quiet,
-    )
-    write_picture(arguments.output, picture._replace(pixels=restored))
+    check_output(arguments.output, [arguments.image, *other_inputs])
+    pictures = read_pictures(arguments.image)
+    check_writable(arguments.output, *pictures)
+    return pictures
+
+
+def _restore(
+    arguments: argparse.Namespace, pictures: list[Picture], restore: Callable[..., Any]
+) -> None:
+    """Restore each slice, numbered through the file, and write them all."""
+    import numpy as np
+
+    from adl._image_files import write_picture
+    from adl._progress import progress_bar
+
+    total, number = sum(len(picture.slices) for picture in pictures), 0
+    verbose = sys.stderr.isatty() and not arguments.quiet
+    options = {"method": arguments.method, "n_jobs": arguments.jobs, "channel_axis": -1}
+    options["verbose"] = verbose and total == 1
+    restored = []
+    with progress_bar(total, "Restoring", verbose and total > 1, "slice") as bar:
+        for picture in pictures:
+            slices = np.require(picture.slices, requirements="W")  # in place, to spare memory
+            for pixels in slices:
+                try:
+                    pixels[...] = restore(number, pixels, has_alpha=picture.has_alpha, **options)
+                except ValueError as error:
+                    place = f"slice {number + 1} of {total}: " if total > 1 else ""
+                    raise ValueError(f"{place}{error}") from error
+                number += 1
+                bar.update()
+            restored.append(picture.with_slices(slices))
+    write_picture(arguments.output, *restored)

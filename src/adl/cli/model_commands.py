@@ -15,25 +15,25 @@ from sklearn.utils import get_tags
 
 import adl
 from adl._atomic import replacing
-from adl._pixel_range import pixel_range
 from adl.classify.sparse_code import CodeSVM
 from adl.cli.outputs import check_output, csv_bytes
-from adl.cli.samples import Samples, is_array_file, read_arrays, read_files
-from adl.cli.units import check_range, to_model_range
-from adl.datasets.folder import IMAGE_SUFFIXES, load_folder
+from adl.cli.samples import Samples, is_array_file, read_arrays, read_classes, read_files
+from adl.cli.units import check_range, record_range, to_model_range
+from adl.datasets.folder import IMAGE_SUFFIXES
 
 
 def train(arguments: Namespace) -> None:
     model, data, shape = _build(arguments), arguments.data, arguments.image_shape
     _check_output(arguments.output, [data])
     if is_array_file(data):
-        X, labels, _ = read_arrays(data, "train")
+        samples = read_arrays(data, "train")
     elif data.is_file() and (is_classifier(model) or data.suffix.lower() not in IMAGE_SUFFIXES):
         raise ValueError(f"{data} is neither a folder of images nor an .npz or .npy file")
     elif is_classifier(model):
-        X, labels, _ = load_folder(data, image_shape=shape, **_running(arguments))
+        samples = read_classes(data, shape, **_running(arguments))
     else:
-        X, labels, _ = read_files([data], shape, **_running(arguments))
+        samples = read_files([data], shape, **_running(arguments))
+    X, labels = samples.X, samples.labels
     if labels is None and is_classifier(model):
         raise ValueError(f"{data} has no labels; save them beside X as y")
     if X.ndim == 2 and (shape or _takes_images(model)):
@@ -43,7 +43,7 @@ def train(arguments: Namespace) -> None:
     model.fit(X if _takes_images(model) else X.reshape(len(X), -1), labels)
     if X.ndim > 2:  # tells predict how to read image files
         model.image_shape_ = np.atleast_3d(X[0]).shape
-        model.black_, model.white_ = pixel_range(X) if is_array_file(data) else (0, 255)
+        record_range(model, samples)
     _set_everywhere(model, n_jobs=None, verbose=False)
     adl.save(model, arguments.output)
     size = "x".join(map(str, X.shape[1:]))
@@ -55,7 +55,7 @@ def predict(arguments: Namespace) -> None:
     model = _load(arguments)
     if not is_classifier(model):
         raise ValueError(f"{arguments.model} is a {type(model).__name__}; it can only encode")
-    X, truth, names = _new_samples(model, arguments)
+    X, truth, names, _ = _new_samples(model, arguments)
     columns: dict[str, Iterable] = {"sample": names}
     if hasattr(model, "predict_proba"):
         chances = model.predict_proba(X)
@@ -89,7 +89,7 @@ def encode(arguments: Namespace) -> None:
     coder = model if hasattr(model, "transform") else getattr(model, "coder_", None)
     if coder is None:
         raise ValueError(f"{arguments.model} is a {type(model).__name__}, which has no codes")
-    X, labels, names = _new_samples(model, arguments)
+    X, labels, names, _ = _new_samples(model, arguments)
     codes: Any = model.encode(X) if isinstance(model, CodeSVM) else coder.transform(X)
     codes = codes.toarray() if scipy.sparse.issparse(codes) else np.asarray(codes)
     with replacing(arguments.output) as draft, draft.open("wb") as file:
@@ -148,18 +148,19 @@ def _new_samples(model: Any, arguments: Namespace) -> Samples:
     if not any(map(is_array_file, inputs)):
         if shape is None:
             raise ValueError(f"{arguments.model} was not trained on images; give it an .npz file")
-        X, labels, names = read_files(inputs, shape, **_running(arguments))
-        to_model_range(model, X)
+        samples = read_files(inputs, shape, **_running(arguments))
+        to_model_range(model, samples)
     elif len(inputs) == 1:
-        X, labels, names = read_arrays(inputs[0], arguments.split)
-        check_range(model, X, inputs[0])
+        samples = read_arrays(inputs[0], arguments.split)
+        check_range(model, samples.X, inputs[0])
     else:
         raise ValueError("an .npz or .npy file must be the only input")
+    X = samples.X
     if shape and X.ndim > 2 and np.atleast_3d(X[0]).shape != tuple(shape):
         raise ValueError(f"{inputs[0]} holds images of shape {X.shape[1:]}, not {tuple(shape)}")
     if not _takes_images(model):
-        return Samples(X.reshape(len(X), -1), labels, names)
-    return Samples(_as_images(X, shape) if X.ndim == 2 else X, labels, names)
+        return samples._replace(X=X.reshape(len(X), -1))
+    return samples._replace(X=_as_images(X, shape) if X.ndim == 2 else X)
 
 
 def _running(arguments: Namespace) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adl.datasets.folder import ImageFile, find_images, read_images
+from adl.datasets.folder import ImageFile, find_images, find_labelled_images, read_images
 from adl.datasets.split import reading
 
 # Names of samples and of their labels, in lower case; "{}" is "train" or "test".
@@ -24,6 +24,7 @@ class Samples(NamedTuple):
     X: np.ndarray
     labels: np.ndarray | None
     names: list[str] | range  # paths, or row numbers
+    whites: list[int] | None = None  # of image files: the stored value that became 255
 
 
 def is_array_file(path: Path) -> bool:
@@ -40,8 +41,17 @@ def read_files(
         for file in (find_images(source) if source.is_dir() else [ImageFile(source)])
     ]
     paths, labels = [file.path for file in found], [file.label for file in found]
-    images = read_images(paths, image_shape, n_jobs, verbose)
-    return Samples(images, None if None in labels else np.array(labels), list(map(str, paths)))
+    images, whites = read_images(paths, image_shape, n_jobs, verbose)
+    known = None if None in labels else np.array(labels)
+    return Samples(images, known, list(map(str, paths)), whites)
+
+
+def read_classes(
+    folder: Path, image_shape: Sequence[int] | None, n_jobs: int | None, verbose: bool
+) -> Samples:
+    paths, labels = find_labelled_images(folder)
+    images, whites = read_images(paths, image_shape, n_jobs, verbose)
+    return Samples(images, labels, list(map(str, paths)), whites)
 
 
 def read_arrays(path: Path, split: str) -> Samples:

@@ -1,22 +1,66 @@
 """Keeping new samples in the unit of the images that a model was trained on."""
 
+import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from adl._pixel_range import customary_white
+from adl._pixel_range import customary_white, pixel_range
+from adl.cli.samples import Samples
 
 _BRIGHTER = 16  # times white: no longer the same unit
+_APART = 8  # times the brightest training pixel, up or down: the same
+_MANY = 10  # so many samples are not all dark by chance
 
 
-def to_model_range(model: Any, images: np.ndarray) -> None:
-    """Rescale, in place, images whose white is 255."""
+def record_range(model: Any, samples: Samples) -> None:
+    X, whites = samples.X, samples.whites
+    model.black_, model.white_ = pixel_range(X) if whites is None else (0, 255)
+    if whites is None or len(set(whites)) == 1:
+        model.brightest_ = float(X.max())
+        model.stored_white_ = float(model.white_ if whites is None else whites[0])
+
+
+def to_model_range(model: Any, samples: Samples) -> None:
+    """Rescale, in place, images whose white is 255.
+
+    A file need not fill its depth: cameras save 12-bit pixels in 16 bits. So the files of each
+    depth either go from their white to the model's, or keep their values, whichever is nearer
+    to the training images' brightness.
+    """
+    images, whites = samples.X, np.asarray(samples.whites)
     black = getattr(model, "black_", 0)
     white = getattr(model, "white_", customary_white(getattr(model, "pixel_unit_", 255)))
-    if (black, white) != (0, 255):
-        images *= (white - black) / 255
-        images += black
+    if not hasattr(model, "brightest_") and (black, white) == (0, 255):
+        return  # the depth of its training files is unknown
+    trained = getattr(model, "brightest_", white)
+    rows = images.reshape(len(images), -1)
+    peaks, lows = rows.max(axis=1), rows.min(axis=1)
+    for depth in np.unique(whites):
+        group = np.flatnonzero(whites == depth)
+        stretch = (white - black) / 255
+        keep = float(depth) / 255 * (white / getattr(model, "stored_white_", white) if white else 1)
+        peak = float(np.median(peaks[group]))
+        kept = black < 0 and lows[group].min() < 0
+        if not kept and peak > 0 and trained > max(black, 0):
+            if_stretched, if_kept = peak * stretch / (trained - black), peak * keep / trained
+            kept = abs(math.log(if_kept)) < abs(math.log(if_stretched))
+            if depth == 255:  # such files nearly always fill their depth
+                kept = kept and 1 / 4 <= if_kept <= 1
+            ratio = if_kept if kept else if_stretched
+            may_be_dark = depth == 255 or (kept and depth > 1) or math.isclose(keep, stretch)
+            if ratio > _APART or (ratio < 1 / _APART and not may_be_dark):
+                first = group[np.abs(peaks[group] - peak).argmin()]
+                raise ValueError(
+                    f"{samples.names[first]} has values up to {peaks[first] * depth / 255:g} "
+                    f"where white is {depth:g}, but the model was trained on pixels up to "
+                    f"{trained * depth / 255 / keep:g}; save it in the same unit and depth"
+                )
+        scale, offset = (keep, 0) if kept else (stretch, black)
+        if (scale, offset) != (1, 0):
+            for number in group:
+                images[number] = images[number] * scale + offset
 
 
 def check_range(model: Any, X: np.ndarray, path: Path) -> None:
@@ -25,7 +69,12 @@ def check_range(model: Any, X: np.ndarray, path: Path) -> None:
         return
     black, white, brightest = getattr(model, "black_", 0), model.white_, float(X.max())
     too_dark = X.dtype.kind == "f" and 0 < brightest <= 1 and white >= 255
-    if too_dark or brightest - black > _BRIGHTER * (white - black) > 0:
+    too_bright = brightest - black > _BRIGHTER * (white - black) > 0
+    if hasattr(model, "brightest_") and (white := model.brightest_) > black:
+        ratio = (brightest - black) / (white - black)
+        too_dark = (too_dark and white > _APART) or (0 < ratio < 1 / _APART and len(X) >= _MANY)
+        too_bright = ratio > _APART
+    if too_dark or too_bright:
         raise ValueError(
             f"{path} has values up to {brightest:g}, but the model was trained on pixels from "
             f"{black:g} to {white:g}; scale them to that range"

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core.threads import for_each
-from adl._image_files import Picture, read_picture, read_size
+from adl._image_files import read_picture, read_pictures, read_size
+from adl._picture import Picture
 from adl._progress import progress_bar
 from adl._resize import resize
 from adl._validation import check_integer, check_memory
@@ -51,15 +52,15 @@ def load_folder(
     """Read the images under a folder, each labelled by the sub-folder that it is in.
 
     Hidden files and files that are not images are skipped. Images are turned upright, laid on a
-    background if transparent, and stretched to one size.
+    background if transparent, and stretched to one size. A TIFF keeps all its bands or channels.
 
     Parameters
     ----------
     path : str or path-like
     image_shape : tuple, optional
-        (height, width) or (height, width, channels), with 1 or 3 channels; for new images, pass
-        the model's ``image_shape_``. By default the usual size in the folder, shrunk to the area
-        of 128 x 128 if larger, and colour if any image has some.
+        (height, width) or (height, width, channels); for new images, pass the model's
+        ``image_shape_``. By default the usual size in the folder, shrunk to the area of 128 x 128
+        if larger, and colour if any image has some. Only grey and RGB are converted to each other.
     n_jobs : int, optional
         Threads; by default all usable cores.
     verbose : bool
@@ -67,7 +68,7 @@ def load_folder(
 
     Returns
     -------
-    images : float32 ndarray of shape (n_images, height, width[, 3])
+    images : float32 ndarray of shape (n_images, height, width[, channels])
         White is 255, whatever the files' depth.
     labels : ndarray of str
     paths : list of Path
@@ -76,8 +77,14 @@ def load_folder(
     Raises
     ------
     ValueError
-        If an image cannot be read, or lies in no sub-folder; the message names it.
+        If an image cannot be read, is a stack, has other bands than the rest, or lies in no
+        sub-folder; the message names it.
     """
+    paths, labels = find_labelled_images(path)
+    return Folder(read_images(paths, image_shape, n_jobs, verbose)[0], labels, paths)
+
+
+def find_labelled_images(path: str | os.PathLike[str]) -> tuple[list[Path], np.ndarray]:
     folder = Path(path).expanduser()
     found = find_images(folder)
     for file in found:
@@ -93,8 +100,7 @@ def load_folder(
             f"The sub-folders of {path} are parts of a data set, not classes; "
             f"pass one of them, such as {folder / parts[-1]}."
         )
-    paths, labels = [file.path for file in found], np.array([file.label for file in found])
-    return Folder(read_images(paths, image_shape, n_jobs, verbose), labels, paths)
+    return [file.path for file in found], np.array([file.label for file in found])
 
 
 class ImageFile(NamedTuple):
@@ -115,13 +121,13 @@ def find_images(folder: Path) -> list[ImageFile]:
 
 
 def _walk(folder: Path, names: tuple[str, ...], ancestors: frozenset[Path]) -> Iterator[ImageFile]:
-    if (place := folder.resolve()) in ancestors:  # a link back up the tree
+    if (place := Path(os.path.realpath(folder))) in ancestors:  # a link back up the tree
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
         if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
             continue
         path = folder / entry.name
-        if entry.is_dir():
+        if path.is_dir() if entry.is_symlink() else entry.is_dir():  # the link may be a loop
             yield from _walk(path, (*names, entry.name), ancestors | {place})
         elif path.suffix.lower() in IMAGE_SUFFIXES or _holds_image(path):
             yield ImageFile(path, names)
@@ -129,22 +135,27 @@ def _walk(folder: Path, names: tuple[str, ...], ancestors: frozenset[Path]) -> I
 
 def _holds_image(file: Path) -> bool:
     try:
-        return file.is_file() and bool(read_picture(file, 1))
+        return file.is_file() and bool(read_pictures(file, 1))
     except ValueError:
         return False
 
 
 def read_images(
     paths: Sequence[Path], image_shape: Sequence[int] | None, n_jobs: int | None, verbose: bool
-) -> np.ndarray:
-    """Decode files into one array, as ``load_folder`` describes."""
+) -> tuple[np.ndarray, list[int]]:
+    """Decode files into one array, as ``load_folder`` describes, and give each file's white."""
     shape = _usual_size(paths) if image_shape is None else _check_shape(image_shape)
     height, width, *channels = shape
     check_memory((2, len(paths), height, width, *channels), np.float32, "The images")
     images: list[np.ndarray] = []
+    whites: list[int] = []
     with progress_bar(len(paths), "Reading", verbose, "image") as bar:
 
-        def keep(image: np.ndarray) -> None:
+        def keep(read: tuple[np.ndarray, int]) -> None:
+            image, white = read
+            if not images and image.shape[2] > 3:
+                check_memory((2, len(paths), *image.shape), np.float32, "The images")
+            whites.append(white)
             images.append(
                 image @ _LUMA[:, None] if [image.shape[2], *channels] == [3, 1] else image
             )
@@ -153,18 +164,28 @@ def read_images(
         small = sum(file.stat().st_size - _THREADED_BYTES for file in _sample(paths)) < 0
         threads = 1 if small and n_jobs is None else n_jobs
         for_each(lambda file: _read(file, height, width), paths, threads, keep)
-    depth = max(*channels, 1, *(image.shape[2] for image in images))
+    depth = _common_channels(paths, [image.shape[2] for image in images], channels)
     stack = np.empty((len(paths), height, width, depth), np.float32)
     for place in stack[::-1]:
         place[...] = images.pop()
-    return stack if depth == 3 else stack[..., 0]
+    return stack if depth > 1 else stack[..., 0], whites
+
+
+def _common_channels(paths: Sequence[Path], counts: list[int], asked: list[int]) -> int:
+    """Grey goes with RGB; other bands only with as many."""
+    wanted = asked[0] if asked else counts[0]
+    for path, count in zip(paths, counts, strict=True):
+        if count != wanted and {count, wanted} != {1, 3}:
+            source = "image_shape" if asked else paths[0]
+            raise ValueError(f"{path} has {count} channels, but {source} has {wanted}.")
+    return max(wanted, *counts)
 
 
 def _check_shape(image_shape: Sequence[int]) -> list[int]:
-    if np.shape(image_shape) not in ((2,), (3,)) or list(image_shape[2:]) not in ([], [1], [3]):
+    if np.shape(image_shape) not in ((2,), (3,)):
         raise ValueError(
-            "For image files, image_shape must be (height, width) or (height, width, channels) "
-            f"with 1 or 3 channels, not {image_shape!r}."
+            "image_shape must be (height, width) or (height, width, channels), "
+            f"not {image_shape!r}."
         )
     return [check_integer(length, "image_shape") for length in image_shape]
 
@@ -180,21 +201,35 @@ def _usual_size(paths: Sequence[Path]) -> list[int]:
     return [max(1, round(length * shrink)) for length in (height, width)]
 
 
-def _read(file: Path, height: int, width: int) -> np.ndarray:
-    """Pixels of shape (height, width, 1 or 3), with white at 255."""
-    picture = read_picture(file, _DRAFT_MARGIN * max(height, width))
-    pixels = np.atleast_3d(picture.pixels)
+def _read(file: Path, height: int, width: int) -> tuple[np.ndarray, int]:
+    """Pixels of shape (height, width, channels) with white at 255, and the file's own white."""
+    picture = _flat(read_picture(file, _DRAFT_MARGIN * max(height, width)), file)
+    pixels = picture.slices[0]
     if pixels.dtype != np.uint8 or picture.has_alpha:
         pixels = _opaque(picture, file)
     if pixels.shape[:2] != (height, width):
         pixels = resize(pixels.astype(np.float32, copy=False)[None], height, width)[0]
-    grey = all(np.array_equal(pixels[..., 0], pixels[..., i]) for i in range(1, pixels.shape[2]))
-    return np.ascontiguousarray(pixels[..., :1]) if grey else pixels
+    grey = pixels.shape[2] == 3 and all(
+        np.array_equal(pixels[..., 0], pixels[..., i]) for i in (1, 2)
+    )
+    return np.ascontiguousarray(pixels[..., :1]) if grey else pixels, picture.white
+
+
+def _flat(picture: Picture, file: Path) -> Picture:
+    """One slice, whose bands may be a microscope's channels."""
+    n_slices = len(picture.slices)
+    if n_slices == 1:
+        return picture.in_colour()
+    lengths = dict(zip(picture.stack_axes, picture.stack_shape, strict=True))
+    if lengths.get("C") != n_slices or picture.n_bands > 1:
+        raise ValueError(
+            f"{file} is a stack of {n_slices} pictures; save each in a file of its own."
+        )
+    return Picture(np.moveaxis(picture.slices[..., 0], 0, -1), axes="YXS", bits=picture.bits)
 
 
 def _opaque(picture: Picture, file: Path) -> np.ndarray:
-    samples = np.atleast_3d(picture.pixels)
-    white = np.iinfo(samples.dtype).max if samples.dtype.kind in "iu" else 1
+    samples, white = picture.slices[0], picture.white
     with np.errstate(over="ignore"):
         pixels: np.ndarray = samples.astype(np.float32)
         if white != 255:

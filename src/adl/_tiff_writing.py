@@ -1,0 +1,67 @@
+"""Encoding pictures as a TIFF, in the form that they were read from."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from tifffile import FILETYPE, PHOTOMETRIC, TiffWriter
+
+from adl._ome import with_file_name, with_planes_in_order
+from adl._picture import Picture, turn
+
+_CLASSIC_BYTES = 2**32 - 2**27  # what 32-bit offsets reach, less room for tags
+_TURNED_BACK = {6: 8, 8: 6}  # every other orientation undoes itself
+
+
+def write_tiff(draft: Path, name: str, pictures: Sequence[Picture]) -> None:
+    """Write to ``draft`` the file that will be called ``name``."""
+    form, options = pictures[0].tiff, [_options(picture) for picture in pictures]
+    if form.ome:
+        counts = [math.prod(picture.stack_shape) for picture in pictures]
+        options[0]["description"] = with_planes_in_order(form.ome, counts)
+    elif options[0].get("description", b"").endswith(b"OME>"):
+        options[0]["description"] = with_file_name(options[0]["description"], name)
+    big = form.bigtiff or sum(picture.pixels.nbytes for picture in pictures) > _CLASSIC_BYTES
+    with TiffWriter(draft, bigtiff=big, byteorder=form.byteorder, ome=False) as tiff:
+        for picture, own in zip(pictures, options, strict=True):
+            tiff.write(_stored(picture), **own)
+            for mask in picture.tiff.masks:
+                kind: dict[str, Any] = {"photometric": "mask", "subfiletype": FILETYPE.MASK}
+                tiff.write(mask, metadata=own["metadata"] and {}, compression="zlib", **kind)
+
+
+def _options(picture: Picture) -> dict[str, Any]:
+    form = picture.tiff
+    options: dict[str, Any] = {"compression": "zlib", "metadata": None}
+    options |= form.options or {
+        "photometric": "rgb" if picture.n_bands >= 3 else "minisblack",
+        "extrasamples": ["unassalpha"] if picture.has_alpha else None,
+        "resolution": picture.dpi,
+    }
+    options |= {"iccprofile": picture.profile, "colormap": picture.colormap}
+    if picture.bits:
+        options |= {"bitspersample": picture.bits, "compression": None}
+    if form.orientation != 1:
+        options["extratags"] = [*options["extratags"], (274, "H", 1, form.orientation, False)]
+    return options
+
+
+def _stored(picture: Picture) -> NDArray[Any]:
+    form, pixels = picture.tiff, picture.pixels
+    if form.inverted or picture.has_alpha:
+        pixels = pixels.copy()
+    if form.premultiplied:
+        n_colours = 3 if form.options["photometric"] == PHOTOMETRIC.RGB else 1
+        weighted = pixels[..., :n_colours] * (pixels[..., -1:] / picture.white)
+        pixels[..., :n_colours] = weighted if pixels.dtype.kind == "f" else weighted.round()
+    if picture.has_alpha:
+        pixels[..., [form.alpha_band, -1]] = pixels[..., [-1, form.alpha_band]]
+    if form.inverted:
+        grey = pixels[..., 0] if picture.axes.endswith("S") else pixels
+        np.subtract(picture.white, grey, out=grey)
+    back = _TURNED_BACK.get(form.orientation, form.orientation)
+    pixels = turn(pixels, len(picture.stack_axes), back)
+    return pixels if form.axis_order is None else pixels.transpose(np.argsort(form.axis_order))
