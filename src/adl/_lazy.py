@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from functools import partial, wraps
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 import scipy.sparse
@@ -35,7 +34,7 @@ def _call(box: np.ndarray, *blocks: Any) -> Any:
     return box[0](*blocks)
 
 
-def map_blocks(work: Callable, arrays: list, index: tuple, **options: Any) -> Any:
+def map_blocks(work: Callable, arrays: list, index: tuple, meta: Any, **options: Any) -> Any:
     """``blockwise`` over whole rows. ``work`` goes once to a worker, not with each task."""
     import dask.array
 
@@ -43,8 +42,9 @@ def map_blocks(work: Callable, arrays: list, index: tuple, **options: Any) -> An
     indexed = (part for array in arrays for part in (array, axes[-array.ndim :]))
     return dask.array.blockwise(
         _call, index,
-        dask.array.from_array(boxed(work), chunks=1, name=f"work-{uuid4()}"), ("work",),
-        *indexed, align_arrays=False, concatenate=True, **options,
+        dask.array.from_array(boxed(work), chunks=1), ("work",),
+        *indexed,
+        align_arrays=False, concatenate=True, meta=meta, dtype=meta.dtype, **options,
     )  # fmt: skip
 
 

@@ -71,4 +71,4 @@ def test_old_files_go_on_learning(path):
     step = np.linalg.norm(arrays["resumed"] - model.components_)
     atoms = resumed(model, arrays["batch"])
     assert atoms.dtype == arrays["resumed"].dtype
-    assert np.linalg.norm(atoms - arrays["resumed"]) < step / 4
+    assert np.linalg.norm(atoms - arrays["resumed"]) < step / 10

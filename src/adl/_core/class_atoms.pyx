@@ -4,6 +4,7 @@ from libc.math cimport exp, log, sqrt
 from libc.string cimport memcpy
 
 from adl._core.blas cimport axpy, dot, gemv
+from adl._core.checkpoint cimport checkpoint
 from adl._core.vector cimport real
 
 import numpy as np
@@ -40,6 +41,8 @@ def add_products(
     cdef double* row
     with nogil:
         for i in range(X.shape[0]):
+            if i % 256 == 255 and starts[i] - starts[i - 255] > 1e4:  # let Ctrl-C in
+                checkpoint()
             for j in range(starts[i], starts[i + 1]):
                 axpy[real](values[j], &X[i, 0], &B[indices[j], 0], X.shape[1])
                 row = &A[indices[j], 0]
@@ -87,6 +90,8 @@ def sweep(const double[:, ::1] A, double[:, ::1] pulls, double[:, ::1] atoms):
     cdef double size
     with nogil:
         for k in range(atoms.shape[0]):
+            if k % 64 == 63 and k * d > 1e5:  # let Ctrl-C in
+                checkpoint()
             pull = &pulls[k, 0]
             if k:
                 gemv[double](True, k, d, -1, &steps[0, 0], d, &A[k, 0], 1, pull)

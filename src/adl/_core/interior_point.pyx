@@ -53,7 +53,7 @@ cdef int form_equations(State* p) except -1 nogil:
     return 0
 
 
-cdef void factorise(double* L, Py_ssize_t d) noexcept nogil:
+cdef int factorise(double* L, Py_ssize_t d) except -1 nogil:
     """Cholesky's method. A direction that rounding has hidden is frozen by an infinite pivot."""
     cdef Py_ssize_t i, j
     cdef double pivot
@@ -62,6 +62,9 @@ cdef void factorise(double* L, Py_ssize_t d) noexcept nogil:
             L[i * d + j] = (L[i * d + j] - dot[double](L + i * d, L + j * d, j)) / L[j * d + j]
         pivot = L[i * d + i] - dot[double](L + i * d, L + i * d, i)
         L[i * d + i] = sqrt(pivot) if pivot > 1e-15 * L[i * d + i] else INFINITY
+        if i > 1000 and i % 16 == 0:
+            checkpoint()
+    return 0
 
 
 cdef void solve(const double* L, Py_ssize_t d, double* x) noexcept nogil:

@@ -86,6 +86,8 @@ class _Pool:
                 thread, inbox = self.idle.pop()
                 inbox.put(None)
                 thread.join()
+                while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+                    os.sched_yield()  # Linux counts a joined thread a moment longer
 
 
 class _ThisThread(threading.local):

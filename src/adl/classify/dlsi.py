@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 from adl._core import kernels
 from adl._core.threads import map_tasks
 from adl._kept import kept
+from adl._linalg import matmul
 from adl._validation import Seed, as_generator, check_number
 from adl.classify.class_coding import check_alpha, for_coding, lasso_codes
 from adl.classify.class_learning import (
@@ -56,7 +57,7 @@ class IncoherenceProblem:
 
     def _overlaps(self, atoms: np.ndarray, block: slice) -> np.ndarray:
         """The products of ``atoms`` with all atoms; zero for those of this block."""
-        products = atoms @ self.atoms.T
+        products = matmul(atoms, self.atoms.T, 1)
         products[:, block] = 0
         return products
 
@@ -69,7 +70,7 @@ class IncoherenceProblem:
         block = self.blocks[label]
         atoms = self.atoms[block]
         overlaps = self._overlaps(atoms, block)
-        slope = 2 * self.weight * overlaps @ self.atoms
+        slope = matmul(2 * self.weight * overlaps, self.atoms, 1)
         before = misfit.value(atoms) + self.weight * np.vdot(overlaps, overlaps)
         for _ in range(_MAX_DOUBLINGS):
             pulls = misfit.B - slope + self.dampings[label] * atoms

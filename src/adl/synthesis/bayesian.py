@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adl._linalg import matmul
 from adl._validation import Seed, check_number
 from adl.coding.bayesian import activity_threshold
 from adl.synthesis.approximation import Approximation
@@ -89,7 +90,11 @@ class BayesianKSVD(BatchLearner):
         self.signal_variance_ = float(fit.atom_energies().sum() / max(n_nonzero, 1))
         self.noise_variance_ = fit.error() / max(fit.n_observed - n_nonzero, 1)
         # Each atom's squared overlaps with the others, by the cheaper order of products.
-        overlaps = np.vecdot(np.linalg.multi_dot([atoms, atoms.T, atoms]), atoms).clip(1) - 1
+        if len(atoms) < atoms.shape[1]:
+            spread = matmul(matmul(atoms, atoms.T, self.n_jobs), atoms, self.n_jobs)
+        else:
+            spread = matmul(atoms, matmul(atoms.T, atoms, self.n_jobs), self.n_jobs)
+        overlaps = np.vecdot(spread, atoms).clip(1) - 1
         uncertainty = _FIRST_UNCERTAINTY * decay ** len(history)
         # Coherent atoms' errors largely cancel, so they count for at most twice random atoms'.
         uncertainty /= max(1, overlaps.mean() * atoms.shape[1] / (2 * len(atoms)))
