@@ -43,6 +43,7 @@ class Picture:
     has_alpha: bool = False  # the last band is opacity
     bits: int | None = None  # if fewer than the dtype has
     colormap: NDArray[np.uint16] | None = None  # (3, levels): the colours that show intensities
+    no_data: float | None = None  # the value that a map has where nothing was measured
     tiff: TiffForm = field(default_factory=TiffForm)
 
     def __post_init__(self) -> None:

@@ -73,7 +73,9 @@ def _decode(tiff: TiffFile, series: TiffPageSeries, pixel_size: list[tuple[float
     stored = series.asarray().reshape(series.shape)
     pixels = np.ascontiguousarray(turn(stored.transpose(order), axes.index("Y"), orientation))
     dpi = upright_dpi(_dpi(tiff, page, pixel_size), orientation)
-    return _interpret(Picture(pixels, page.iccprofile, dpi, axes, tiff=form), series)
+    no_data = float(text) if (text := page.tags.valueof("GDAL_NODATA")) else None
+    picture = Picture(pixels, page.iccprofile, dpi, axes, no_data=no_data, tiff=form)
+    return _interpret(picture, series)
 
 
 def _axis_names(series: TiffPageSeries) -> str:
@@ -146,18 +148,18 @@ def _interpret(picture: Picture, series: TiffPageSeries) -> Picture:
             return _stored_as(replace(picture, colormap=page.colormap), photometric=space)
         indices = picture.slices.astype(np.uint8) if page.bitspersample == 1 else picture.slices
         colours = look_up(indices[..., 0], page.colormap)
-        return _find_alpha(_as_rgb(picture, colours, indices[..., 1:]), page, 3)
+        return _find_alpha(_as_rgb(picture, colours, indices[..., 1:]), series, 3)
     if space in _PILLOW_MODES:
-        return _find_alpha(_converted(picture, _PILLOW_MODES[space], page), page, 3)
+        return _find_alpha(_converted(picture, _PILLOW_MODES[space], page), series, 3)
     if space not in (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
         name = getattr(space, "name", space)
         raise ValueError(f"its colour space is {name}; convert it to grey or RGB")
     picture = _unpacked(picture, page)
     if space == PHOTOMETRIC.RGB and page.samplesperpixel >= 3:
-        return _find_alpha(_stored_as(picture, photometric=space), page, 3)
+        return _find_alpha(_stored_as(picture, photometric=space), series, 3)
     if space == PHOTOMETRIC.MINISWHITE:
         picture = _inverted(picture, series)
-    return _find_alpha(picture, page, 1)
+    return _find_alpha(picture, series, 1)
 
 
 def _stored_as(picture: Picture, **options: Any) -> Picture:
@@ -167,8 +169,10 @@ def _stored_as(picture: Picture, **options: Any) -> Picture:
 def _shows_intensities(picture: Picture, series: TiffPageSeries) -> bool:
     """A microscope's lookup table is a ramp, where a photograph's palette jumps about."""
     page, pixels = series.keyframe, picture.pixels
-    if series.kind == "ome" or picture.n_bands > 1 or page.bitspersample not in (8, 16):
-        return series.kind == "ome"
+    if series.kind == "ome" or "C" in picture.axes:
+        return True
+    if picture.n_bands > 1 or page.bitspersample not in (8, 16):
+        return False
     if series.kind in ("generic", "shaped"):
         return False
     used = look_up(np.arange(int(pixels.min()), int(pixels.max()) + 1), np.asarray(page.colormap))
@@ -196,7 +200,7 @@ def _as_rgb(picture: Picture, colours: NDArray[Any], extra_bands: NDArray[Any]) 
     if len(picture.stack_axes) > 1 and "description" not in options:
         options["metadata"] = {"axes": axes}
     form = replace(picture.tiff, options=options, axis_order=None)
-    return replace(picture, pixels=pixels, axes=axes, tiff=form)
+    return replace(picture, pixels=pixels, axes=axes, no_data=None, tiff=form)
 
 
 def _unpacked(picture: Picture, page: TiffPage) -> Picture:
@@ -216,21 +220,23 @@ def _inverted(picture: Picture, series: TiffPageSeries) -> Picture:
         return _stored_as(picture, photometric=PHOTOMETRIC.MINISWHITE)
     grey = picture.slices[..., 0]
     np.subtract(picture.white, grey, out=grey)
-    if series.keyframe.bitspersample == 1:
-        return replace(picture, tiff=replace(picture.tiff, from_booleans=series.kind == "shaped"))
-    picture = replace(picture, tiff=replace(picture.tiff, inverted=True))
+    one_bit = series.keyframe.bitspersample == 1
+    if one_bit and series.kind not in ("shaped", "ome"):
+        return picture
+    picture = replace(picture, tiff=replace(picture.tiff, inverted=True, from_booleans=one_bit))
     return _stored_as(picture, photometric=PHOTOMETRIC.MINISWHITE)
 
 
-def _find_alpha(picture: Picture, page: TiffPage, n_colours: int) -> Picture:
-    n_extra = picture.n_bands - n_colours
+def _find_alpha(picture: Picture, series: TiffPageSeries, n_colours: int) -> Picture:
+    page, n_extra = series.keyframe, picture.n_bands - n_colours
     if page.samplesperpixel == 1 or not n_extra or not picture.axes.endswith("S"):
         return picture
     extras = [*page.extrasamples, *[EXTRASAMPLE.UNSPECIFIED] * n_extra][:n_extra]
     if (n_colours, n_extra) == (3, 1) and not page.extrasamples:  # RGBA as OpenCV writes it
         extras = [EXTRASAMPLE.UNASSALPHA]
     picture = _stored_as(picture, extrasamples=extras)
-    if not any(extras):
+    # tifffile tags any four planes as RGBA, even those that its description calls slices.
+    if not any(extras) or (page.axes[0] == "S" and "S" not in series.axes):
         return picture
     first = int(np.flatnonzero(extras)[0])
     band, premultiplied = n_colours + first, extras[first] == EXTRASAMPLE.ASSOCALPHA

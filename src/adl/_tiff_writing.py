@@ -25,7 +25,9 @@ def write_tiff(draft: Path, name: str, pictures: Sequence[Picture]) -> None:
     elif options[0].get("description", b"").endswith(b"OME>"):
         options[0]["description"] = with_file_name(options[0]["description"], name)
     big = form.bigtiff or sum(picture.pixels.nbytes for picture in pictures) > _CLASSIC_BYTES
-    with TiffWriter(draft, bigtiff=big, byteorder=form.byteorder, ome=False) as tiff:
+    # tifffile swaps the bytes of big-endian samples before it packs them, which garbles them.
+    byteorder: Any = "<" if any(picture.bits for picture in pictures) else form.byteorder
+    with TiffWriter(draft, bigtiff=big, byteorder=byteorder, ome=False) as tiff:
         for picture, own in zip(pictures, options, strict=True):
             tiff.write(_stored(picture), **own)
             for mask in picture.tiff.masks:

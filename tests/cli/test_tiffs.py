@@ -42,6 +42,7 @@ FILES = {
     "channels last": ((H, W, 2), "u2", GREY | {"metadata": {"axes": "YXC"}}),
     "one channel": ((1, H, W, 1), "u2", {}),
     "planar colour stack": ((2, 3, H, W), "u1", PLANAR | {"photometric": "rgb"}),
+    "four slices": ((4, H, W), "u2", PLANAR | {"photometric": "rgb", "metadata": {"axes": "ZYX"}}),
     "pages": ((5, H, W), "u1", {"metadata": None, "description": "scan"}),
     "array": ((2, 2, H, W), "f8", GREY | {"description": "run 7"}),
     "one header": ((5, H, W), "u2", {"imagej": True, "truncate": True}),
@@ -190,6 +191,39 @@ def test_one_file_of_an_ome_set_gives_its_own_planes():
     assert_array_equal(both[0], noisy((2, H, W)))
     assert_array_equal(both[1], [denoise(plane + 50, 10) for plane in noisy((2, H, W))])
     assert 'FileName="1.tif"' not in tifffile.tiffcomment("out.tif")
+
+
+@pytest.mark.parametrize(("dtype", "no_data"), [("i2", -9999), ("f4", np.nan), ("f4", -3.4e38)])
+def test_no_data_stays_put_and_harms_nothing(dtype, no_data):
+    pixels = np.abs(noisy((H, W, 3), dtype))
+    pixels[:6, :9] = pixels[..., 2] = no_data
+    void = ~(pixels >= 0)
+    tifffile.imwrite("in.tif", pixels, **CONTIG, extratags=[(42113, "s", 0, str(no_data))])
+    run("denoise in.tif --sigma 10")
+    assert_array_equal(tifffile.imread("out.tif")[void], pixels[void])
+    assert_allclose(tifffile.imread("out.tif")[~void], 60, atol=12)
+    run("inpaint in.tif mask.png")
+    assert_array_equal(tifffile.imread("out.tif")[~MISSING], pixels[~MISSING])
+    assert_allclose(tifffile.imread("out.tif")[MISSING, :2], 60, atol=40)
+
+
+def test_a_map_that_is_mostly_empty_is_still_denoised():
+    pixels = noisy((96, 96), "f4")
+    pixels[:, 32:] = -9999
+    tifffile.imwrite("in.tif", pixels, extratags=GEOGRAPHIC)
+    run("denoise in.tif")
+    assert tifffile.imread("out.tif")[:, :32].std() < 3
+
+
+def test_big_endian_packed_values_survive():
+    pixels = noisy((H, W), "u2") * 30
+    bits = np.unpackbits(pixels.astype(">u2")[..., None].view("u1"), axis=-1)[..., 4:]
+    tifffile.imwrite("in.tif", pixels, bitspersample=12, byteorder=">")
+    with tifffile.TiffFile("in.tif") as tiff, open("in.tif", "r+b") as file:
+        file.seek(tiff.pages.first.dataoffsets[0])
+        file.write(np.packbits(bits).tobytes())
+    run("denoise in.tif --sigma 0")
+    assert_array_equal(tifffile.imread("out.tif"), pixels)
 
 
 def test_a_page_of_validity_is_copied():

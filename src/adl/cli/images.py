@@ -53,22 +53,22 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
 
 def _inpaint(arguments: argparse.Namespace) -> None:
     from adl.cli.masks import lay_over, read_masks
-    from adl.image import inpaint
+    from adl.cli.no_data import inpaint_around
 
     pictures = _read(arguments, arguments.mask)
     masks = [plane for own in lay_over(read_masks(arguments.mask), pictures) for plane in own]
 
-    def restore(number: int, pixels: Any, **options: Any) -> Any:
-        return inpaint(pixels, masks[number] ^ arguments.invert_mask, **options)
+    def restore(number: int, pixels: Any, no_data: float | None, **options: Any) -> Any:
+        return inpaint_around(no_data, pixels, masks[number] ^ arguments.invert_mask, **options)
 
     _restore(arguments, pictures, restore)
 
 
 def _denoise(arguments: argparse.Namespace) -> None:
-    from adl.image import denoise
+    from adl.cli.no_data import denoise_around
 
-    def restore(number: int, pixels: Any, **options: Any) -> Any:
-        return denoise(pixels, arguments.sigma, **options)
+    def restore(number: int, pixels: Any, no_data: float | None, **options: Any) -> Any:
+        return denoise_around(no_data, pixels, arguments.sigma, **options)
 
     _restore(arguments, _read(arguments), restore)
 
@@ -101,9 +101,10 @@ def _restore(
     with progress_bar(total, "Restoring", verbose and total > 1, "slice") as bar:
         for picture in pictures:
             slices = np.require(picture.slices, requirements="W")  # in place, to spare memory
+            own = options | {"no_data": picture.no_data, "has_alpha": picture.has_alpha}
             for pixels in slices:
                 try:
-                    pixels[...] = restore(number, pixels, has_alpha=picture.has_alpha, **options)
+                    pixels[...] = restore(number, pixels, **own)
                 except ValueError as error:
                     place = f"slice {number + 1} of {total}: " if total > 1 else ""
                     raise ValueError(f"{place}{error}") from error

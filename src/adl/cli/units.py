@@ -34,33 +34,39 @@ def to_model_range(model: Any, samples: Samples) -> None:
     white = getattr(model, "white_", customary_white(getattr(model, "pixel_unit_", 255)))
     if not hasattr(model, "brightest_") and (black, white) == (0, 255):
         return  # the depth of its training files is unknown
-    trained = getattr(model, "brightest_", white)
+    brightest = getattr(model, "brightest_", white)
+    unit = white / getattr(model, "stored_white_", white) if white else 1  # of one stored level
     rows = images.reshape(len(images), -1)
     peaks, lows = rows.max(axis=1), rows.min(axis=1)
-    for depth in np.unique(whites):
-        group = np.flatnonzero(whites == depth)
-        stretch = (white - black) / 255
-        keep = float(depth) / 255 * (white / getattr(model, "stored_white_", white) if white else 1)
+    for own_white in np.unique(whites).tolist():
+        group = np.flatnonzero(whites == own_white)
+        stretch, keep = (white - black) / 255, own_white / 255 * unit
         peak = float(np.median(peaks[group]))
         kept = black < 0 and lows[group].min() < 0
-        if not kept and peak > 0 and trained > max(black, 0):
-            if_stretched, if_kept = peak * stretch / (trained - black), peak * keep / trained
-            kept = abs(math.log(if_kept)) < abs(math.log(if_stretched))
-            if depth == 255:  # such files nearly always fill their depth
-                kept = kept and 1 / 4 <= if_kept <= 1
-            ratio = if_kept if kept else if_stretched
-            may_be_dark = depth == 255 or (kept and depth > 1) or math.isclose(keep, stretch)
+        if not kept and peak > 0 and brightest > max(black, 0):
+            ratios = peak * stretch / (brightest - black), peak * keep / brightest
+            kept = _keeps_values(*ratios, own_white)
+            ratio, same_unit = ratios[kept], math.isclose(keep, stretch)
+            may_be_dark = same_unit or own_white == 255 or (kept and own_white > 1)
             if ratio > _APART or (ratio < 1 / _APART and not may_be_dark):
-                first = group[np.abs(peaks[group] - peak).argmin()]
+                typical = group[np.abs(peaks[group] - peak).argmin()]
                 raise ValueError(
-                    f"{samples.names[first]} has values up to {peaks[first] * depth / 255:g} "
-                    f"where white is {depth:g}, but the model was trained on pixels up to "
-                    f"{trained * depth / 255 / keep:g}; save it in the same unit and depth"
+                    f"{samples.names[typical]} has values up to "
+                    f"{float(peaks[typical]) * own_white / 255:g} where white is {own_white:g}, "
+                    f"but the model was trained on pixels up to {brightest / unit:g}; "
+                    "save it in the same unit and depth"
                 )
         scale, offset = (keep, 0) if kept else (stretch, black)
         if (scale, offset) != (1, 0):
             for number in group:
                 images[number] = images[number] * scale + offset
+
+
+def _keeps_values(if_stretched: float, if_kept: float, own_white: int) -> bool:
+    """Given how bright files would be either way, where the training images are 1."""
+    if own_white == 255 and not 1 / 4 <= if_kept <= 1:  # such files nearly always fill their depth
+        return False
+    return abs(math.log(if_kept)) < abs(math.log(if_stretched))
 
 
 def check_range(model: Any, X: np.ndarray, path: Path) -> None:
