@@ -37,6 +37,7 @@ _PRE_IMAGE_RIDGE = 1e-4  # of a code column's mean energy
 _SAFE_IN_SINGLE = 300  # most magnification of rounding errors at which float32 is used
 _PRE_IMAGE_ROWS = 4096  # coded at a time
 _KERNEL_COST = 150  # of one exponential, in multiply-adds
+_DIFFERENCE_COST = 16  # of one term of an l1 distance
 
 
 class KernelADL(Transformer):
@@ -237,7 +238,8 @@ class KernelADL(Transformer):
 
     def _chunks(self, X: np.ndarray) -> list[slice]:
         count, n_features = self.landmarks_.shape
-        cost = count * (n_features + count + _KERNEL_COST)
+        distance = n_features * (_DIFFERENCE_COST if self.kernel == "laplacian" else 1)
+        cost = count * (distance + count + _KERNEL_COST)
         return row_chunks(len(X), cost, 32 * (n_features + 2 * count), min(max(count, 64), 512))
 
     def _fit_pre_image(self, X: np.ndarray, features: np.ndarray, learner: ADL) -> None:
