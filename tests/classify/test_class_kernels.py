@@ -1,10 +1,16 @@
+from copy import deepcopy
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
+from sklearn.exceptions import ConvergenceWarning
 
+import adl
+from adl._core import kernels
 from adl.classify.class_coding import class_errors
 from adl.classify.class_learning import Misfit
 from adl.classify.working_set import WorkingSetLasso
@@ -56,3 +62,39 @@ def test_working_set_lasso_is_optimal(seed, n_features, n_atoms, alpha, dtype):
     correlations, slack = (X - Z @ D) @ D.T, 1e-5 if dtype == "f8" else 1e-3
     assert abs(correlations).max() <= alpha + slack
     assert_allclose(correlations[Z != 0], alpha * np.sign(Z[Z != 0]), atol=slack)
+
+
+LASSO_USERS = {
+    "lasso_costs": ("class_costs", lambda: adl.DLSIClassifier(max_iter=1), 200),
+    "supervised_costs": ("class_costs", lambda: adl.SDLClassifier(max_iter=1), 200),
+    "improve": ("working_set", adl.SRCClassifier, 1500),
+}
+
+
+def lasso_call(name, rng, monkeypatch):
+    """The kernel that a prediction calls, and its arguments. It is made to report one failure."""
+    module, build, n_samples = LASSO_USERS[name]
+    module, calls = getattr(kernels, module), []
+    kernel, X = getattr(module, name), rng.standard_normal((n_samples, 100))
+    model = build().set_params(alpha=0.001, preprocess="unit").fit(X, np.arange(n_samples) % 2)
+    monkeypatch.setattr(
+        module, name, lambda *given: calls.append(deepcopy(given)) or kernel(*given) + 1
+    )
+    with pytest.warns(ConvergenceWarning, match="not optimal"):
+        model.predict(rng.standard_normal((2, 100)))
+    return kernel, list(calls[0])
+
+
+@pytest.mark.parametrize("name", LASSO_USERS)
+def test_lassos_report_non_convergence_and_let_ctrl_c_in(name, rng, monkeypatch):
+    kernel, given = lasso_call(name, rng, monkeypatch)
+    assert kernel(*given) == 0
+
+    if name == "improve":
+        given[5], given[6] = np.zeros(20_000, np.intp), np.tile(given[6][:1], (20_000, 1))
+        given[9][:], given[10][:], given[-1] = 0, -np.inf, np.empty(20_000, np.uint8)
+    else:
+        given[0], given[-1] = (np.concatenate([given[i]] * 5000) for i in (0, -1))
+    monkeypatch.setattr("adl._core.threads.stop_if_asked", Mock(side_effect=KeyboardInterrupt))
+    with pytest.raises(KeyboardInterrupt):
+        kernel(*given)

@@ -27,3 +27,12 @@ def test_digits(init):
     assert model.score(X[1::2], y[1::2]) > 0.96
     assert (np.diff(model.objective_) <= 1e-9).all()
     assert np.linalg.norm(model.synthesis_components_, axis=1).max() <= 1 + 1e-6
+
+
+def test_preprocessing_and_balance_take_a_weight_for_a_repeat(rng):
+    X, y = load_digits(return_X_y=True)
+    X, repeats = X[:300] + 3000, rng.integers(3, size=300) * (1 + 5 * (y[:300] == 0))
+    weighted = adl.DPLClassifier(5).fit(X, y[:300], repeats)
+    repeated = adl.DPLClassifier(5).fit(X.repeat(repeats, axis=0), y[:300].repeat(repeats))
+    assert weighted.preprocess_ == "affine"
+    assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-8)

@@ -86,6 +86,35 @@ def test_overflow_in_prediction_is_named(rng):
         fit_half(X, np.arange(20) % 2, pixel_weight=1)[0].predict(X * 1e300)
 
 
+@pytest.mark.parametrize(
+    ("white", "given", "count"),
+    [(255, (0, 1), 1), (255, (0, 1), 40), (1, (0, 255), 1), (4095, (0, 255), 40), (1, (-1, 1), 1)],
+)
+def test_another_unit_gives_the_same_labels_or_an_error(white, given, count, rng):
+    X, y = rng.random((40, 6, 6)), np.arange(40) % 2
+    X[0] /= 1000  # one dark frame does not widen the range
+    new = (given[0] + (given[1] - given[0]) * X)[-count:]
+    blind, _ = fit_half(white * X, y, pixel_weight=0)
+    assert_array_equal(blind.predict(new), blind.predict(white * X[-count:]))
+    with pytest.raises(ValueError, match="trained on pixels from"):
+        fit_half(white * X, y, pixel_weight=1)[0].predict(new)
+
+
+def test_dark_images_in_the_same_unit_are_classified(rng):
+    y = np.arange(80) % 2
+    X = rng.random((80, 6, 6)) * np.array([100, 255])[y, None, None]
+    model, _ = fit_half(X, y, pixel_weight=1)
+    for dark in (X[:1] / 20, 0 * X[:1], X[y == 0] / 2):
+        assert not model.predict(dark).any()
+
+
+def test_a_gross_image_does_not_hide_brightness(rng):
+    y = np.arange(120) % 2
+    X = rng.random((120, 6, 6)) + y[:, None, None]
+    X[0] *= 1e4
+    assert fit_half(X, y)[1] > 0.95
+
+
 def test_one_image_a_class(rng):
     originals = gaussian_filter(rng.standard_normal((5, 16, 16)), (0, 1, 1))
     X = np.vstack([originals, originals + 0.03 * rng.standard_normal(originals.shape)])

@@ -60,6 +60,15 @@ def test_working_sets_match_svc(monkeypatch, kernel, n_classes):
     assert_matches_svc(*problem(600, n_classes), kernel=kernel, C=2.0, gamma="scale")
 
 
+@pytest.mark.parametrize("gamma", [0.2, "scale"])
+def test_balanced_classes_with_sample_weights_match_svc(gamma, rng):
+    X, y = problem(300, 3)
+    X[y == 0] *= 3
+    X, y = np.vstack([X, X[y == 1]]), np.append(y, y[y == 1])
+    weights = rng.uniform(0.5, 2, len(y)) * np.array([8, 1, 0.2])[y]
+    assert_matches_svc(X, y, weights, C=1.0, gamma=gamma, class_weight="balanced")
+
+
 def test_pairs_over_budget_are_finished(monkeypatch):
     monkeypatch.setattr(svm_solver, "_BUDGET", 2e4)
     monkeypatch.setattr(svm_solver, "_STRIP", 10_000)

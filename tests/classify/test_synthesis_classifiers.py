@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits, load_wine, make_blobs
 
 import adl
+from adl.coding.dictionary import Dictionary
 
 LEARNERS = [adl.DKSVDClassifier, adl.FDDLClassifier, adl.DLSIClassifier, adl.SDLClassifier]
 CLASSIFIERS = [adl.SRCClassifier, *LEARNERS]
@@ -94,3 +95,22 @@ def test_usps_is_within_half_a_point_of_the_paper(kind, paper, n_seeds, usps):
     models = [kind(random_state=seed).fit(X, y) for seed in range(n_seeds)]
     assert 100 * np.mean([model.score(X_test, y_test) for model in models]) >= paper - 0.5
     assert (np.diff(models[0].objective_) < 0).all()
+
+
+@pytest.mark.parametrize("n_samples", [300, 2200])  # only the first keeps its Gram matrix
+def test_omp_in_another_precision_forms_one_gram_matrix(n_samples, rng, monkeypatch):
+    X = rng.standard_normal((n_samples, 16))
+    model = adl.SRCClassifier(n_nonzero_coefs=12, preprocess="unit")
+    model.fit(X.astype(np.float32), np.arange(n_samples) % 3)
+    formed, form = [], Dictionary._form_gram
+    monkeypatch.setattr(Dictionary, "_form_gram", lambda D, n: formed.append(D) or form(D, n))
+    model.predict(rng.standard_normal((5000, 16)))
+    assert [D.is_unit for D in formed] == [True]
+
+
+def test_sdl_on_many_classes_learns_few_weights(rng):
+    centres, y = rng.standard_normal((200, 32)), np.arange(800) % 200
+    X, new = (centres[y] + 0.8 * rng.standard_normal((800, 32)) for _ in range(2))
+    model = seeded(adl.SDLClassifier).fit(X, y)
+    assert np.count_nonzero(model.coef_) < 4 * len(X)
+    assert model.score(new, y) > adl.SRCClassifier().fit(X, y).score(new, y) - 0.02

@@ -11,21 +11,26 @@ ctypedef fused given:
 
 
 def moments(const real[:, ::1] X, const double[::1] shares, double[::1] shift):
-    """With offsets from the first row, add their mean to `shift` and return their mean square."""
+    """With offsets from the first row, add their mean to `shift`.
+
+    Return their mean square and their greatest.
+    """
     cdef Py_ssize_t i, j, d = X.shape[1]
     cdef double[::1] work = np.empty(d)
     cdef double* offsets = &work[0]
     cdef const real* first = &X[0, 0]
     cdef const real* row
-    cdef double total = 0
+    cdef double square, total = 0, greatest = 0
     with nogil:
         for i in range(X.shape[0]):
             row = &X[i, 0]
             for j in range(d):
                 offsets[j] = <double>row[j] - <double>first[j]
             axpy[double](shares[i], offsets, &shift[0], d)
-            total += shares[i] * dot[double](offsets, offsets, d)
-    return total
+            square = dot[double](offsets, offsets, d)
+            total += shares[i] * square
+            greatest = max(greatest, square)
+    return total, greatest
 
 
 def standardise(

@@ -4,7 +4,8 @@ from libc.string cimport memcpy, memset
 
 from adl._core.active_set cimport Lasso, lasso_work_size, place_lasso, solve_lasso
 from adl._core.blas cimport axpy, correlate, dot
-from adl._core.dictionary cimport Dictionary, aligned, describe, fill_gram
+from adl._core.checkpoint cimport checkpoint, pass_on
+from adl._core.dictionary cimport Checkpoint, Dictionary, aligned, describe, fill_gram
 from adl._core.peaks cimport row_stride
 from adl._core.threshold cimport threshold_work_size, top_k
 from adl._core.vector cimport real
@@ -23,10 +24,13 @@ def improve(
     double[::1] costs, float[:, ::1] residuals,  # their objectives and their residuals
     unsigned char[::1] improved,  # out, for each of `rows`
 ):
-    """Solve each row's lasso over its support and the `growth` atoms that most want to join."""
+    """Solve each row's lasso over its support and the `growth` atoms that most want to join.
+
+    Return how many rows were left where the solver did not converge.
+    """
     cdef Dictionary[real] D
     cdef Lasso[real] p
-    cdef Py_ssize_t at, i, j, size, d = X.shape[1], n_atoms = atoms.shape[0]
+    cdef Py_ssize_t at, i, j, size, unfinished = 0, d = X.shape[1], n_atoms = atoms.shape[0]
     cdef Py_ssize_t limit = min(widest, values.shape[1])
     dtype = np.float32 if real is float else np.float64
     cdef real[::1] work = np.zeros(
@@ -41,7 +45,8 @@ def improve(
     cdef real* gram
     cdef int* newcomers
     cdef float strongest
-    cdef double cost
+    cdef double cost, spent = 0
+    cdef bint converged, stopped = False
     with nogil:
         for at in range(rows.shape[0]):
             i, improved[at] = rows[at], False
@@ -66,7 +71,11 @@ def improve(
             fill_gram[real](D.atoms, size, d, 0, size, gram)
             memset(initial, 0, D.stride * sizeof(real))
             correlate[real](&X[i, 0], 1, d, D.atoms, size, initial, D.stride)
-            solve_lasso(&p, &D, <const real*>initial, alpha)
+            D.checkpoint, D.spent = <Checkpoint>checkpoint, spent + <double>size * size * d / 8
+            converged = solve_lasso(&p, &D, <const real*>initial, alpha)
+            spent, stopped = D.spent, D.stopped
+            if stopped:
+                break
 
             memcpy(residual, &X[i, 0], d * sizeof(real))
             cost = 0
@@ -75,9 +84,12 @@ def improve(
                 cost += alpha * abs(p.support.coefs[j])
             cost += dot[real](residual, residual, d) / 2
             if not cost < costs[i]:  # only rounding is left
+                unfinished += not converged
                 continue
             costs[i], counts[i], improved[at] = cost, p.support.size, True
             for j in range(p.support.size):
                 values[i, j], indices[i, j] = p.support.coefs[j], members[p.support.atoms[j]]
             for j in range(d):
                 residuals[i, j] = residual[j]
+    pass_on(stopped)
+    return unfinished

@@ -48,7 +48,7 @@ class ADLClassifier(CodeSVM):
     gamma : "auto", "scale" or float
         "auto" settings are chosen together, by cross-validation on the training data.
     class_weight : dict or "balanced", optional
-        Multiplies C for each class.
+        As for `SparseCodeClassifier`.
     max_iter : int
         Most passes of dictionary learning, which uses up to 10,000 of the samples.
     random_state : int, Generator or RandomState, optional
@@ -120,6 +120,7 @@ class ADLClassifier(CodeSVM):
         self.mean_, self.projection_, self.row_length_ = preparation
         features = preparation.apply(data.X, self.n_jobs)
         sample = features[np.sort(rng.permutation(len(features))[:_MAX_LEARNING_ROWS])]
+        sample = sample[spread(sample, np.ones(len(sample))).rows]
         if self.logdet_weight == "auto":  # this heavy, W stays a nearly tight frame
             energy = np.square(row_norms(sample)).sum() or 1.0
             coder.logdet_weight = float(4 * energy * n_atoms / sample.shape[1] ** 2)

@@ -10,8 +10,8 @@ from adl._core import kernels
 from adl._core.threads import map_tasks, row_chunks
 from adl._validation import check_number
 from adl.coding.collect import collect_codes
-from adl.coding.dictionary import Dictionary
-from adl.coding.lasso import lasso_coder, lasso_from_gram
+from adl.coding.dictionary import Dictionary, padded_gram
+from adl.coding.lasso import gram_coder, lasso_coder
 from adl.coding.omp import Pursuit, omp_coder
 from adl.coding.search import search_gram
 
@@ -27,7 +27,8 @@ def for_coding(
     """
     D = Dictionary(atoms, dtype, "components_")
     steps = -(-limit // 4) if limit else _USUAL_STEPS
-    D.reused = search_gram(D, n_rows, steps, n_jobs) is not None
+    searched = D.unit if limit else D
+    searched.reused = search_gram(searched, n_rows, steps, n_jobs) is not None
     return D
 
 
@@ -48,18 +49,18 @@ def omp_codes(X: np.ndarray, D: Dictionary, limit: int) -> csr_array:
 def quadratic_codes(
     gram: np.ndarray,
     correlations: Callable[[slice], np.ndarray],
-    shape: tuple[int, ...],
+    X: np.ndarray,
     alpha: float,
     positive: bool,
     n_jobs: int | None,
 ) -> csr_array:
-    """``lasso_from_gram`` for samples of this shape, never holding all their correlations."""
+    """``lasso_from_gram`` for the samples X, never holding all their correlations."""
+    padded = padded_gram(gram, X.dtype)
 
     def encode(rows: slice) -> csr_array:
-        return lasso_from_gram(gram, correlations(rows), alpha=alpha, positive=positive, n_jobs=1)
+        return collect_codes(gram_coder(padded, correlations(rows), alpha, positive), n_jobs=1)
 
-    least_rows = max(96, len(gram) // 8)  # each call copies the Gram matrix
-    chunks = row_chunks(shape[0], len(gram) * (shape[1] + 1000), 8 * len(gram), least_rows)
+    chunks = row_chunks(len(X), len(gram) * (X.shape[1] + 1000), 8 * len(gram), least_rows=128)
     parts = map_tasks(encode, chunks, n_jobs)
     return parts[0] if len(parts) == 1 else scipy.sparse.vstack(parts, format="csr")
 

@@ -34,7 +34,8 @@ class DKSVDClassifier(SynthesisClassifier):
     max_iter : int
         Most passes of coding and updating.
     tol : float
-        Stop when a pass lowers the objective by less than this share.
+        Stop when three passes in a row change the objective and the number of non-zeros by less
+        than this share.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         Threads; by default all usable cores.

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._core.threads import map_tasks
+from adl._core.threads import map_tasks, stop_if_asked
 from adl._kept import kept
 from adl._linalg import matmul
-from adl._validation import Seed, as_generator, check_number
+from adl._validation import Seed, as_generator, check_auto_or_number
 from adl.classify.class_coding import check_alpha, for_coding, lasso_codes
 from adl.classify.class_learning import (
     Misfit,
@@ -18,11 +18,13 @@ from adl.classify.class_learning import (
     record_passes,
     starting_atoms,
 )
-from adl.classify.labels import class_slices
+from adl.classify.labels import balancing_weights, class_slices
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 from adl.coding.dictionary import padded_gram
+from adl.coding.search import warn_unfinished
 
 _MAX_DOUBLINGS = 12
+_USUAL_INCOHERENCE = 0.001
 
 
 class IncoherenceProblem:
@@ -97,8 +99,11 @@ class DLSIClassifier(SynthesisClassifier):
     n_components : int, optional
         Atoms for each class, at most one for each of its samples. By default 100, falling
         to 10 as the classes grow to 200.
-    alpha, incoherence_weight : float
-        Half the paper's lambda, and its eta.
+    alpha : float
+        Half the paper's lambda.
+    incoherence_weight : "auto" or float
+        The paper's eta. "auto" is 0.001, divided by the largest class's size over the smallest's
+        if that is above three, so that small classes' atoms are not pushed off their samples.
     preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
@@ -128,7 +133,7 @@ class DLSIClassifier(SynthesisClassifier):
         n_components: int | None = None,
         *,
         alpha: float = 0.05,
-        incoherence_weight: float = 0.001,
+        incoherence_weight: float | str = "auto",
         preprocess: str = "auto",
         max_iter: int = 10,
         tol: float = 1e-3,
@@ -148,7 +153,10 @@ class DLSIClassifier(SynthesisClassifier):
 
     def _learn(self, data: Classes) -> None:
         alpha = check_alpha(self.alpha)
-        weight = check_number(self.incoherence_weight, "incoherence_weight")
+        weight = check_auto_or_number(self.incoherence_weight, "incoherence_weight")
+        if weight is None:
+            lifts = balancing_weights(np.bincount(data.labels))
+            weight = _USUAL_INCOHERENCE * float(lifts.min() / lifts.max())
         sizes = class_sizes(data, self.n_components, usual=100)
         check_room(sizes.max())
         atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
@@ -168,8 +176,10 @@ class DLSIClassifier(SynthesisClassifier):
         def score(X: np.ndarray) -> np.ndarray:
             products, costs = X @ atoms.T, np.empty((len(blocks), len(X)))
             for block, gram, out in zip(blocks, grams, costs, strict=True):
+                stop_if_asked()
                 limit = min(len(gram), X.shape[1])
-                kernels.class_costs.lasso_costs(products, block.start, gram, limit, self.alpha, out)
+                problem = products, block.start, gram, limit, self.alpha
+                warn_unfinished(kernels.class_costs.lasso_costs(*problem, out), X.dtype)
             return (np.vecdot(X, X) / -2 - costs).T
 
         return score

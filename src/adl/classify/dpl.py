@@ -1,5 +1,7 @@
 """Dictionary pair learning: an analysis and a synthesis dictionary for each class."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -23,10 +25,12 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
-from adl.classify.labels import class_slices
-from adl.classify.training_set import remaining_classes
+from adl.classify.labels import balancing_weights, class_slices
+from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
+from adl.classify.training_set import remaining_classes, row_keys
 
 _USUAL_ATOMS = 30
+_CHOOSING_ROWS, _PREPROCESSING_ROWS = 200, 3000
 
 
 class DPLClassifier(Classifier):
@@ -49,6 +53,12 @@ class DPLClassifier(Classifier):
         The paper's lambda: how strongly they must ignore other classes.
     ridge : float
         The paper's gamma.
+    balance : bool
+        If the largest class has over three times the smallest's total weight, scale the weights so
+        that all classes have one total. The paper does not.
+    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
+        As for `SRCClassifier`. "auto" keeps the paper's "unit" unless an offset calls for "affine"
+        or mixed units for "scale".
     init : {"pca", "random"}
         Start from each class's principal axes or, like the paper, from random atoms.
     max_iter : int
@@ -63,12 +73,17 @@ class DPLClassifier(Classifier):
     Attributes
     ----------
     classes_ : ndarray of shape (n_classes,)
-    components_ : ndarray of shape (n_classes * n_atoms, n_features)
+    components_ : ndarray of shape (n_classes * n_atoms, n_preprocessed_features)
         Analysis atoms, class by class. A class of lower rank than n_atoms has rows of zeros.
     synthesis_components_ : ndarray of the same shape
     objective_ : ndarray of shape (n_iter_,)
     n_iter_ : int
+    preprocess_ : str
     """
+
+    # What a model file that holds no preprocessing means.
+    preprocess_ = "unit"
+    mean_, projection_, row_length_, height_ = Sphere()
 
     def __init__(
         self,
@@ -77,6 +92,8 @@ class DPLClassifier(Classifier):
         tau: float = 0.05,
         cross_weight: float = 0.003,
         ridge: float = 1e-4,
+        balance: bool = True,
+        preprocess: str = "auto",
         init: str = "pca",
         max_iter: int = 20,
         tol: float = 1e-3,
@@ -88,6 +105,8 @@ class DPLClassifier(Classifier):
         self.tau = tau
         self.cross_weight = cross_weight
         self.ridge = ridge
+        self.balance = balance
+        self.preprocess = preprocess
         self.init = init
         self.max_iter = max_iter
         self.tol = tol
@@ -104,13 +123,18 @@ class DPLClassifier(Classifier):
         weights = as_sample_weights(sample_weight, len(X))
         used = np.flatnonzero(weights)
         labels, self.classes_ = remaining_classes(labels[used], self.classes_)
+        weights[used] *= balancing_weights(np.bincount(labels, weights[used]), self.balance)[labels]
         order = used[np.argsort(labels, kind="stable")]
         members = [order[rows] for rows in class_slices(labels)]
-        spans = map_tasks(lambda rows: _principal_rows(X, rows, weights), members, self.n_jobs)
+        self._fit_sphere(X, members)
+        n_features = self._directions(X, order[:1], np.float64).shape[1]
+        read = partial(self._directions, X, dtype=np.float64)
+        principal = partial(_principal_rows, read, n_features, weights)
+        spans = map_tasks(principal, members, self.n_jobs)
         whitened = self._whiten(spans)
         seeds = as_generator(self.random_state).integers(2**31 - 1, size=len(spans))
 
-        shape = (2, len(spans), n_atoms, X.shape[1])
+        shape = (2, len(spans), n_atoms, n_features)
         check_memory(shape, np.float64, "The dictionaries")
         analysis, synthesis = np.zeros(shape, working_dtype(X))
         with progress_bar(len(spans), "DPL", self.verbose, "class") as bar:
@@ -122,11 +146,11 @@ class DPLClassifier(Classifier):
                 return objective
 
             objectives = map_tasks(learn, range(len(spans)), self.n_jobs)
-        self.components_ = analysis.reshape(-1, X.shape[1])
-        self.synthesis_components_ = synthesis.reshape(-1, X.shape[1])
+        self.components_ = analysis.reshape(-1, n_features)
+        self.synthesis_components_ = synthesis.reshape(-1, n_features)
         # |x - zD|^2 = |x|^2 - z . x(2D - DD'P)' with z = xP', so scoring never forms zD.
         self._readout = (2 * synthesis - synthesis @ synthesis.mT @ analysis).reshape(
-            -1, X.shape[1]
+            -1, n_features
         )
         self.objective_ = sum_histories(objectives)
         self.n_iter_ = len(self.objective_)
@@ -136,12 +160,36 @@ class DPLClassifier(Classifier):
         check_number(self.tau, "tau", positive=True)
         check_number(self.cross_weight, "cross_weight")
         check_number(self.ridge, "ridge", positive=True)
+        check_option(self.preprocess, "preprocess", ("auto", *PREPROCESSINGS))
         check_option(self.init, "init", ("pca", "random"))
         check_integer(self.max_iter, "max_iter")
         check_number(self.tol, "tol")
         if self.n_components is None:
             return min(_USUAL_ATOMS, max(1, n_features // 2))
         return check_integer(self.n_components, "n_components")
+
+    def _fit_sphere(self, X: np.ndarray, members: list[np.ndarray]) -> None:
+        """On samples of the distinct rows, so that X need not fit in memory."""
+        keys = row_keys(X, np.float64)
+        members = [rows[np.unique(keys[rows], return_index=True)[1]] for rows in members]
+
+        def sample(size: int) -> tuple[np.ndarray, np.ndarray]:
+            quota = max(2, size // len(members))
+            picks = [rows[:: -(-len(rows) // quota)] for rows in members]
+            labels = np.arange(len(picks)).repeat(list(map(len, picks)))
+            return read_rows(X, np.concatenate(picks), working_dtype(X)), labels
+
+        self.preprocess_, sphere = self.preprocess, Sphere()
+        if self.preprocess == "auto":
+            rows, labels = sample(_CHOOSING_ROWS)
+            self.preprocess_ = choose_preprocessing(rows, labels, class_slices(labels), ["scale"])
+        if self.preprocess_ != "unit":
+            sphere = Sphere.fitted(*sample(_PREPROCESSING_ROWS), self.preprocess_, self.n_jobs)
+        self.mean_, self.projection_, self.row_length_, self.height_ = sphere
+
+    def _directions(self, X: np.ndarray, rows: slice | np.ndarray, dtype: DTypeLike) -> np.ndarray:
+        sphere = Sphere(self.mean_, self.projection_, self.row_length_, self.height_)
+        return sphere.place(read_rows(X, rows, dtype))
 
     def _whiten(self, spans: list[np.ndarray]) -> list[np.ndarray]:
         """Each class's rows times the inverse of B = cross_weight * (all scatter) + ridge * I."""
@@ -194,7 +242,7 @@ class DPLClassifier(Classifier):
         scores = np.empty((len(X), len(self.classes_)), dtype)
 
         def score(rows: slice) -> None:
-            block = _directions(X, rows, dtype)
+            block = self._directions(X, rows, dtype)
             shape = (len(block), len(self.classes_), -1)
             codes, weights = ((block @ M.T).reshape(shape) for M in (atoms, readout))
             scores[rows] = np.einsum("ikm,ikm->ik", codes, weights)
@@ -209,19 +257,19 @@ class DPLClassifier(Classifier):
         return tags
 
 
-def _directions(X: np.ndarray, rows: slice | np.ndarray, dtype: DTypeLike) -> np.ndarray:
-    return unit_rows(read_rows(X, rows, dtype))
-
-
-def _principal_rows(X: np.ndarray, members: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _principal_rows(
+    read: Callable[[np.ndarray], np.ndarray],
+    n_features: int,
+    weights: np.ndarray,
+    members: np.ndarray,
+) -> np.ndarray:
     """Orthogonal rows, longest first, with the weighted scatter of the class's unit samples."""
 
     def weighted(rows: np.ndarray) -> np.ndarray:
-        samples = _directions(X, rows, np.float64)
+        samples = read(rows)
         samples *= np.sqrt(weights[rows, None])
         return samples
 
-    n_features = X.shape[1]
     if len(members) <= n_features:
         samples = weighted(members)
         energies, axes = interruptible(np.linalg.eigh, lower_gram(samples.T, 1))

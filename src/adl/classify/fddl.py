@@ -70,7 +70,7 @@ class FisherProblem:
             products += products * (labels[rows, None] == self.owners)
             return products + pulls[labels[rows]]
 
-        return quadratic_codes(gram, correlations, X.shape, self.alpha, False, self.n_jobs)
+        return quadratic_codes(gram, correlations, X, self.alpha, False, self.n_jobs)
 
     def _misfit(self, own: np.ndarray) -> Misfit:
         """``own`` marks the non-zeros on atoms of their sample's class, which count twice."""

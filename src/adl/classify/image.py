@@ -27,7 +27,7 @@ from adl.classify.distortions import COPIES
 from adl.classify.image_features import TrainingFeatures
 from adl.classify.image_search import LeaveOneOut, Settings, descend, ladders, sample_rows
 from adl.classify.linear import centre, fit_linear, one_hot
-from adl.classify.thumbnails import Thumbnails
+from adl.classify.thumbnails import Thumbnails, check_unit, faint_peak
 from adl.classify.training_set import training_set
 
 _LEAST_WEIGHT = 1e-12  # of the mean; the head divides by it
@@ -52,12 +52,13 @@ class ImageClassifier(ImageEstimator, Classifier):
         As in ``PatchADL``.
     pixel_weight : float or "auto"
         Energy, relative to the codes', of a thumbnail that restores brightness and contrast.
+        Unless it is 0, new images must be in the training images' unit, or they are refused.
     alpha : float or "auto"
         The penalty, relative to the mean squared length of a centred feature vector.
     distortion : {"auto", "none", "mirror", "warp"}
         Also train on each image's mirror image, or on two slightly warped copies.
     class_weight : dict or "balanced", optional
-        Multiplies the weights of each class's images.
+        Multiplies the weights of each class's images; "balanced" gives all classes one total.
     image_shape : tuple, optional
         (height, width) or (height, width, channels), to accept images flattened into rows.
     random_state : int, Generator or RandomState, optional
@@ -81,6 +82,8 @@ class ImageClassifier(ImageEstimator, Classifier):
     black_, white_ : float
         The range that ``adl predict`` scales image files to.
     """
+
+    faint_peak_: float | None = None  # a model file may lack it
 
     def __init__(
         self,
@@ -125,7 +128,7 @@ class ImageClassifier(ImageEstimator, Classifier):
         labels = self._encode_labels(y, len(images))
         check_images(images, self.n_jobs)
         data = training_set(images, labels, self.classes_, sample_weight, self.class_weight)
-        images, labels, weights, self.classes_ = data
+        images, labels, weights, self.classes_, _ = data
         weights = np.maximum(weights / weights.mean(), _LEAST_WEIGHT)
         settings, choices = self._search_space(images)
         rng = as_generator(self.random_state)
@@ -133,6 +136,7 @@ class ImageClassifier(ImageEstimator, Classifier):
         thumbnails = Thumbnails.fitted(images, rows)
         self.pixel_unit_, self.thumbnail_mean_, self.thumbnail_spread_ = thumbnails
         self.black_, self.white_ = pixel_range(images)
+        self.faint_peak_ = faint_peak(images, labels)
         source = self._training_features(images, thumbnails, rng)
         if np.bincount(labels).max() > 1:
             with progress_bar(0, "Choosing settings", self.verbose, "trial") as bar:
@@ -206,6 +210,8 @@ class ImageClassifier(ImageEstimator, Classifier):
     def _class_scores(self, X: np.ndarray) -> np.ndarray:
         n_codes = self.coder_._n_features_out
         thumbnails = Thumbnails(self.pixel_unit_, self.thumbnail_mean_, self.thumbnail_spread_)
+        if self.settings_["pixel_weight"] and self.faint_peak_ is not None:
+            check_unit(X, self.faint_peak_, self.pixel_unit_, self.black_, self.white_)
         scores = np.empty((len(X), len(self.classes_)))
 
         def score(rows: slice) -> None:

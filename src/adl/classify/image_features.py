@@ -57,7 +57,7 @@ class TrainingFeatures:
             block = with_copies(originals, settings.distortion, self.warps[rows[chunk]])
             target = features[chunk].reshape(len(block), -1)
             coder._write_features(block, target[:, :n_codes])
-            target[:, n_codes:-1] = self.thumbnails.of(block)
+            target[:, n_codes:-1] = self.thumbnails.for_training(block)
             return len(originals)
 
         with progress_bar(len(rows), "Coding", verbose, "image") as bar:

@@ -20,10 +20,14 @@ from adl.classify.class_learning import (
     shared_sizes,
     starting_atoms,
 )
+from adl.classify.labels import balancing_weights
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 from adl.coding.dictionary import padded_gram
+from adl.coding.search import warn_unfinished
 
 _REGRESSION_STEPS = 15
+_MANY_CLASSES = 64
+_SPARSE_SHARE = 0.03
 
 
 class Penalties(NamedTuple):
@@ -33,9 +37,23 @@ class Penalties(NamedTuple):
     ridge: float
 
 
-def _bounding_gram(gram: np.ndarray, W: np.ndarray, label_weight: float) -> np.ndarray:
+def _bounding_gram(
+    atoms: np.ndarray, W: np.ndarray | csr_array, label_weight: float, n_jobs: int | None
+) -> np.ndarray:
     """Of a lasso that lies above the cost: the log loss curves by at most 1/2 (Böhning, 1992)."""
-    return gram + label_weight / 2 * (W @ W.T)
+    if isinstance(W, np.ndarray):
+        atoms = np.hstack([atoms, (label_weight / 2) ** 0.5 * W])
+    gram = matmul(atoms, atoms.T, n_jobs)
+    if not isinstance(W, np.ndarray):
+        products = (W @ W.T).tocoo()
+        gram[products.coords] += label_weight / 2 * products.data
+    return gram
+
+
+def _compact(W: np.ndarray, dtype: np.dtype) -> np.ndarray | csr_array:
+    """W in the form that is quicker to multiply by."""
+    sparse = np.count_nonzero(W) < _SPARSE_SHARE * W.size and W.shape[1] > _MANY_CLASSES
+    return csr_array(W, dtype=dtype) if sparse else W.astype(dtype, copy=False)
 
 
 class SupervisedProblem:
@@ -61,38 +79,51 @@ class SupervisedProblem:
     def _coded(self) -> csr_array:
         """By the bounding lasso, whose correlations make it touch the cost at the present codes."""
         X, labels, _ = self.data
-        logits, atoms = self.codes @ self.W, self.atoms.astype(X.dtype)
-        pulls = logits / 2 - softmax(logits + self.bias, axis=1)
-        pulls[np.arange(len(labels)), labels] += 1
-        pulls, coef = (self.label_weight * pulls).astype(X.dtype), self.W.T.astype(X.dtype)
-        gram = _bounding_gram(
-            matmul(self.atoms, self.atoms.T, self.n_jobs), self.W, self.label_weight
-        )
+        atoms, W = self.atoms.astype(X.dtype), _compact(self.W, X.dtype)
+        gram, supervised = _bounding_gram(atoms, W, self.label_weight, self.n_jobs), self.W.any()
 
         def correlations(rows: slice) -> np.ndarray:
-            return X[rows] @ atoms.T + pulls[rows] @ coef
+            products = X[rows] @ atoms.T
+            if supervised:
+                logits = self.codes[rows] @ self.W
+                pulls = logits / 2 - softmax(logits + self.bias, axis=1)
+                pulls[np.arange(len(pulls)), labels[rows]] += 1
+                products += (self.label_weight * pulls).astype(X.dtype) @ W.T
+            return products
 
-        return quadratic_codes(gram, correlations, X.shape, self.alpha, self.positive, self.n_jobs)
+        return quadratic_codes(gram, correlations, X, self.alpha, self.positive, self.n_jobs)
+
+    def _free_weights(self) -> np.ndarray:
+        """Flat indices into W and the bias. Among many classes, an atom speaks only for those
+        whose codes have used it, so that the unknowns grow as the codes do."""
+        n_atoms, n_classes = self.W.shape
+        if n_classes <= _MANY_CLASSES:
+            return np.arange((n_atoms + 1) * n_classes)
+        labels = self.data.labels.repeat(np.diff(self.codes.indptr))
+        used = np.ravel_multi_index((self.codes.indices, labels), self.W.shape)
+        return np.append(
+            np.union1d(used, np.flatnonzero(self.W)), self.W.size + np.arange(n_classes)
+        )
 
     def _regress(self) -> float:
         """Improve the logistic regression on the codes; return its penalised loss."""
         codes, labels, n_classes = csr_parts(self.codes), self.data.labels, len(self.bias)
+        model, free = np.vstack([self.W, self.bias]), self._free_weights()
+        slope, ridges = np.zeros(model.shape), self.ridge * (free < self.W.size)
         # Unknowns are scaled by their curvature, which differs widely between atoms.
         energies = np.bincount(self.codes.indices, np.square(self.codes.data), len(self.W))
-        scales = (np.append(energies, len(labels)) / (2 * n_classes) + self.ridge)[:, None] ** -0.5
+        curvatures = np.append(energies, len(labels)) / (2 * n_classes) + self.ridge
+        scales = curvatures[free // n_classes] ** -0.5
 
         def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
-            model = unknowns.reshape(-1, n_classes) * scales
-            slope = self.ridge * model
-            slope[-1] = 0  # the bias is not penalised
-            penalty = np.vdot(slope, model) / 2
+            model.ravel()[free] = weights = unknowns * scales
+            slope.ravel()[free] = pulls = ridges * weights
             value = kernels.class_atoms.log_loss(*codes, labels, model, slope)
-            return penalty + value, (slope * scales).ravel()
+            return value + pulls @ weights / 2, slope.ravel()[free] * scales
 
-        start = (np.vstack([self.W, self.bias]) / scales).ravel()
-        options = {"maxiter": _REGRESSION_STEPS}
+        start, options = model.ravel()[free] / scales, {"maxiter": _REGRESSION_STEPS}
         result = scipy.optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
-        model = result.x.reshape(-1, n_classes) * scales
+        model.ravel()[free] = result.x * scales
         self.W, self.bias = model[:-1], model[-1]
         return result.fun
 
@@ -114,6 +145,10 @@ class SDLClassifier(SynthesisClassifier):
     positive : bool
         Allow no negative coefficient, so that no atom counts against its own class. The paper's
         codes have either sign.
+    balance : bool
+        If the largest class has over three times the smallest's samples, take the log of each
+        class's size out of ``intercept_`` after training, so that all are equally likely
+        beforehand. The paper does not.
     preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
@@ -146,6 +181,7 @@ class SDLClassifier(SynthesisClassifier):
         label_weight: float = 0.001,
         ridge: float = 0.01,
         positive: bool = True,
+        balance: bool = True,
         preprocess: str = "auto",
         max_iter: int = 10,
         tol: float = 1e-3,
@@ -158,6 +194,7 @@ class SDLClassifier(SynthesisClassifier):
         self.label_weight = label_weight
         self.ridge = ridge
         self.positive = positive
+        self.balance = balance
         self.preprocess = preprocess
         self.max_iter = max_iter
         self.tol = tol
@@ -178,7 +215,8 @@ class SDLClassifier(SynthesisClassifier):
         problem = SupervisedProblem(data, atoms, self._penalties(), self.n_jobs)
         record_passes(self, problem.passes())
         self.components_ = problem.atoms.astype(data.X.dtype)
-        self.coef_, self.intercept_ = problem.W.T.copy(), problem.bias
+        lifts = np.log(balancing_weights(np.bincount(data.labels), self.balance))
+        self.coef_, self.intercept_ = problem.W.T.copy(), problem.bias + lifts
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         alpha, positive, weight, _ = self._penalties()
@@ -186,18 +224,20 @@ class SDLClassifier(SynthesisClassifier):
         def prepare(atoms: np.ndarray, coef: np.ndarray, _: np.ndarray) -> list[np.ndarray]:
             atoms = atoms.astype(dtype, copy=False)
             gram = matmul(atoms, atoms.T, self.n_jobs)
-            grams = (padded_gram(G, dtype) for G in (gram, _bounding_gram(gram, coef.T, weight)))
-            return [atoms, coef.astype(dtype), *grams]
+            W, coef = np.ascontiguousarray(coef.T), coef.astype(dtype, copy=False)
+            bound = _bounding_gram(atoms, _compact(W, dtype), weight, self.n_jobs)
+            grams = (padded_gram(G, dtype) for G in (gram, bound))
+            return [atoms, coef, coef.mean(axis=0), W, *grams]
 
         sources = self.components_, self.coef_, np.array([[weight]])
-        atoms, coef, *grams = kept(self, dtype, prepare, *sources)
+        atoms, coef, mean_coef, W, *grams = kept(self, dtype, prepare, *sources)
         limit = min(len(atoms), atoms.shape[1] + len(coef))
 
         def score(X: np.ndarray) -> np.ndarray:
             costs = np.empty((len(X), len(coef)))
-            kernels.class_costs.supervised_costs(
-                X @ atoms.T, *grams, limit, coef, self.intercept_, alpha, positive, weight, costs
-            )
+            model = *grams, limit, coef, mean_coef, W, self.intercept_, alpha, positive, weight
+            unfinished = kernels.class_costs.supervised_costs(X @ atoms.T, *model, costs)
+            warn_unfinished(unfinished, X.dtype)
             return np.vecdot(X, X)[:, None] / -2 - costs
 
         return score

@@ -13,6 +13,7 @@ from adl._validation import (
     Seed,
     as_generator,
     as_matrix,
+    as_sample_weights,
     check_memory,
     read_rows,
     working_dtype,
@@ -45,7 +46,11 @@ class CodeSVM(Classifier):
     ) -> TrainingSet:
         X = as_matrix(self._check_input(X, reset=True))
         labels = self._encode_labels(y, len(X))
-        data = training_set(X, labels, self.classes_, sample_weight, self.class_weight)
+        weights, class_weight = as_sample_weights(sample_weight, len(X)), self.class_weight
+        if isinstance(class_weight, str) and class_weight == "balanced":
+            sizes = np.bincount(labels)  # SVC balances the numbers of rows, not their weights
+            weights, class_weight = weights * sizes.mean() / sizes[labels], None
+        data = training_set(X, labels, self.classes_, weights, class_weight)
         self.classes_ = data.classes
         return data
 
@@ -59,13 +64,14 @@ class CodeSVM(Classifier):
     ) -> None:
         """Without a ``choice``, the open settings are validated on the codes."""
         extent = spread(codes, data.weights)
+        if search.gamma_is_scale:  # as in SVC, every row counts once
+            whole = spread(codes, data.counts, robust=False)
+            search.gamma = whole.scale_gamma / whole.variance
         if choice is None:
             truth = data.labels, data.weights
             choice = search.choose(
                 lambda rows, _: [codes[rows]], 1, *truth, extent.scale_gamma, rng, self.n_jobs
             )
-        elif search.gamma_is_scale:
-            choice = choice._replace(gamma=extent.scale_gamma)
         head = search.head(choice, extent.variance)
         self.svm_ = head.fit(codes, data.labels, data.weights, extent, self.n_jobs)
         self.C_, self.gamma_ = head.C, head.gamma
@@ -99,7 +105,8 @@ class SparseCodeClassifier(CodeSVM):
     gamma : "auto", "scale" or float
         "auto" settings are chosen by cross-validation on the training codes.
     class_weight : dict or "balanced", optional
-        Multiplies C for each class.
+        Multiplies C for each class. As in ``SVC``, "balanced" goes by each class's number of
+        rows, whatever their ``sample_weight``.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         Threads; by default all usable cores.

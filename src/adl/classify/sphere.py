@@ -1,5 +1,7 @@
 """Putting samples on the unit sphere, where synthesis classifiers code them."""
 
+from collections.abc import Collection
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from adl.classify.whitening import Preparation, is_uneven, preparations
 # Each replaces the best option before it if it gains this many standard errors.
 _CHALLENGERS = {"affine": 1.5, "scale": 1.5, "whiten": 2, "within": 2}
 PREPROCESSINGS = ("unit", *_CHALLENGERS)
+_BUNCHED = 0.1  # a variance of unit rows; with less, what they share drowns what tells them apart
 _MAX_AXES = 1024
 _PROBE_ROWS = 400
 _PROBE_CLASSES = 40
@@ -36,7 +39,7 @@ class Sphere(NamedTuple):
         if preprocess in ("whiten", "within"):
             option = "unit" if preprocess == "whiten" else "within"
             return cls(*preparations(X, labels, [option], _MAX_AXES, n_jobs)[0])
-        centre, variance, _ = spread(X, np.ones(len(X)))
+        centre, variance, *_ = spread(X, np.ones(len(X)))
         height = variance**0.5 if (X[0] != X).any() else float(row_norms(X[:1])[0])
         if preprocess == "affine":
             return cls(centre, height=height)
@@ -50,13 +53,26 @@ class Sphere(NamedTuple):
         return unit_rows(X, X if overwrite else None)
 
 
-def choose_preprocessing(X: np.ndarray, labels: np.ndarray, classes: list[slice]) -> str:
-    """Compare the options by how often a held-out sample's nearest atom has its class."""
+def _is_bunched(X: np.ndarray) -> bool:
+    """Whether most rows point one way, as under an offset. A nearest atom would not show it."""
+    directions = unit_rows(X)
+    likeness = directions @ unit_rows(directions.sum(axis=0, keepdims=True))[0]
+    return bool(np.sort(likeness)[len(X) // 2] ** 2 > 1 - _BUNCHED)
+
+
+def choose_preprocessing(
+    X: np.ndarray, labels: np.ndarray, classes: list[slice], options: Collection[str]
+) -> str:
+    """Start from "unit", or "affine" if rows are bunched, and challenge that with the options.
+
+    They are compared by how often a held-out sample's nearest atom has its class.
+    """
     classes = classes[:: -(-len(classes) // _PROBE_CLASSES)]
     quota = _PROBE_ROWS // len(classes)
     probe = np.r_[tuple(slice(c.start, c.stop, -((c.start - c.stop) // quota)) for c in classes)]
     halves = probe[::2], probe[1::2]
 
+    @cache
     def hits(preprocess: str) -> np.ndarray:
         found = []
         for known, held in (halves, halves[::-1]):
@@ -65,13 +81,15 @@ def choose_preprocessing(X: np.ndarray, labels: np.ndarray, classes: list[slice]
             found.append(labels[known][likeness.round(5).argmax(axis=1)] == labels[held])
         return np.concatenate(found).astype(int)
 
-    best, best_hits = "unit", hits("unit")
+    best = "affine" if _is_bunched(X[probe]) else "unit"
     for option, doubt in _CHALLENGERS.items():
-        if (1 - best_hits).sum() <= doubt**2 or (option == "scale" and not is_uneven(X[probe])):
+        if option not in options or (option == "scale" and not is_uneven(X[probe])):
             continue
-        gains = (found := hits(option)) - best_hits
+        if (1 - hits(best)).sum() <= doubt**2:
+            break
+        gains = hits(option) - hits(best)
         if gains.sum() > doubt * np.sqrt(np.abs(gains).sum() + 1):
-            best, best_hits = option, found
+            best = option
         if best == "whiten":  # coding itself then explains the variation within a class
             break
     return best

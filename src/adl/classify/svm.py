@@ -48,7 +48,7 @@ class SVMHead(BaseEstimator):
         n_jobs: int | None,
     ) -> Self:
         rbf = self.kernel == "rbf"
-        self.centre_, variance, _ = extent
+        self.centre_, variance, *_ = extent
         # For the linear kernel, scaling the rows by sqrt(C) stands for C.
         self.scale_ = (2 * self.gamma if rbf else self.C) ** 0.5
         order = np.argsort(labels, kind="stable")

@@ -112,7 +112,7 @@ class Search:
     ) -> Iterator[np.ndarray]:
         """For each setting, train on the labelled rows and predict the rest."""
         n, starts = len(labels), class_starts(labels)
-        centre, variance, _ = spread(features[:n], weights)
+        centre, variance, *_ = spread(features[:n], weights)
         points = Points.standardised(features, centre, variance**-0.5, np.float32, self.rbf)
         products = points.rows @ points.rows[:n].T
         scores = np.empty((len(features) - n, len(starts) - 1))

@@ -45,8 +45,9 @@ class SynthesisClassifier(Classifier):
         order = np.argsort(labels, kind="stable")
         X, labels = _reordered(X, order, self.n_jobs), labels[order]
         rows = class_slices(labels)
-        auto = self.preprocess == "auto"
-        self.preprocess_ = choose_preprocessing(X, labels, rows) if auto else self.preprocess
+        self.preprocess_ = self.preprocess
+        if self.preprocess == "auto":
+            self.preprocess_ = choose_preprocessing(X, labels, rows, PREPROCESSINGS)
         sphere = Sphere.fitted(X, labels, self.preprocess_, self.n_jobs)
         self.mean_, self.projection_, self.row_length_, self.height_ = sphere
         self._learn(Classes(sphere.place(X, self.n_jobs, overwrite=True), labels, rows))
@@ -66,7 +67,7 @@ class SynthesisClassifier(Classifier):
         long = limit and atoms.shape[1] > max(4 * len(atoms), 2**18 / len(atoms))
         if not long and len(atoms) ** 2 * (atoms.shape[1] + 256) < _KEPT_GRAM_COST:
             D = kept_dictionary(self, atoms, dtype, "components_")
-            D.gram(0, self.n_jobs)  # before the threads ask for it
+            (D.unit if limit else D).gram(0, self.n_jobs)  # before the threads ask for it
             return D
         return for_coding(atoms, dtype, n_rows, self.n_jobs, limit)
 

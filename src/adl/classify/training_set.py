@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils.class_weight import compute_class_weight
 
 from adl._core.threads import row_chunks
@@ -15,6 +15,7 @@ class TrainingSet(NamedTuple):
     labels: np.ndarray  # indices into classes
     weights: np.ndarray  # all positive
     classes: np.ndarray
+    counts: np.ndarray  # of the rows that were merged into each
 
 
 def training_set(
@@ -29,7 +30,7 @@ def training_set(
     A weight of two is then the same as a repeat, and no row is on both sides of a validation split.
     """
     weights = as_sample_weights(sample_weight, len(X))
-    keys = _keys(X)
+    keys = row_keys(X, working_dtype(X))
     order = np.lexsort((keys, labels))
     order = order[weights[order] > 0]
     keys, ordered = keys[order], labels[order]
@@ -37,9 +38,11 @@ def training_set(
     suspects = np.flatnonzero(repeats)
     alike = X[order[suspects]] == X[order[suspects - 1]]
     repeats[suspects] = alike.all(axis=tuple(range(1, X.ndim)))
+    counts = np.ones(len(X))
     if repeats.any() or (weights != 1).any():
         firsts = np.flatnonzero(~repeats)
         weights = np.add.reduceat(weights[order], firsts)
+        counts = np.diff(firsts, append=len(order)).astype(np.float64)
         X, labels = X[order[firsts]], labels[order[firsts]]
 
     if isinstance(class_weight, dict):
@@ -53,9 +56,9 @@ def training_set(
         totals = np.bincount(labels, weights)
         weights = weights * totals[totals > 0].mean() / totals[labels]
     if not weights.all():
-        X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
+        X, labels, weights, counts = (A[weights > 0] for A in (X, labels, weights, counts))
     labels, classes = remaining_classes(labels, classes)
-    return TrainingSet(X, labels, weights, classes)
+    return TrainingSet(X, labels, weights, classes, counts)
 
 
 def remaining_classes(labels: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,9 +69,9 @@ def remaining_classes(labels: np.ndarray, classes: np.ndarray) -> tuple[np.ndarr
     return (present.cumsum() - 1)[labels], classes[present]
 
 
-def _keys(X: np.ndarray) -> np.ndarray:
+def row_keys(X: np.ndarray, dtype: DTypeLike) -> np.ndarray:
     """A number for each sample, on which equal samples agree and others hardly ever."""
-    dtype, size = working_dtype(X), X[0].size
+    size = X[0].size
     direction = (np.sin(np.arange(1, size + 1) ** 2.0) / size).astype(dtype)
     blocks = (read_rows(X, rows, dtype, None) for rows in row_chunks(len(X), size, 8 * size, 1))
     return np.concatenate([np.vecdot(block.reshape(-1, size), direction) for block in blocks])

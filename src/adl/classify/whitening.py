@@ -10,7 +10,7 @@ from adl._core.threads import for_each, row_chunks
 from adl._linalg import matmul, row_norms
 from adl._normal_equations import lower_gram
 from adl.analysis.statistics import Spectrum, covariance_spectrum
-from adl.classify.spread import Spread, spread
+from adl.classify.spread import Spread, spread, usual_rows
 
 WHITENINGS = (False, "scale", True, "unit", "within")
 _UNEVEN = 3  # the greatest deviation of a feature over the median, from which "scale" is tried
@@ -68,12 +68,13 @@ def preparations(
 ) -> list[Preparation]:
     """One for each ``whiten`` option. All give at most ``limit`` features, in the unit of X."""
     plain = spread(X, np.ones(len(X)))
+    X, labels = X[plain.rows], labels[plain.rows]
     sample = slice(None, None, -(-len(X) // _MAX_SAMPLE) if X.shape[1] > _MAX_SAMPLE else 1)
 
     @cache
     def principal(length: float | None) -> tuple[np.ndarray, Spread, Spectrum]:
         rows = _with_length(X, length)
-        extent = plain if length is None else spread(rows, np.ones(len(X)))
+        extent = plain if length is None else spread(rows, np.ones(len(X)), robust=False)
         return rows[sample], extent, _principal_axes(rows[sample], extent.centre, limit, n_jobs)
 
     def prepare(whiten: bool | str) -> Preparation:
@@ -82,7 +83,7 @@ def preparations(
         if not whiten and X.shape[1] <= limit:
             return Preparation(plain.centre, None, None)
         length = plain.variance**0.5 if whiten in ("unit", "within") else None
-        rows, (mean, variance, _), (variances, projection) = principal(length)
+        rows, (mean, variance, *_), (variances, projection) = principal(length)
         if whiten == "within":
             means, shares = _class_means(rows, labels[sample])
             mixing = _within_class_root(variances, (means - mean) @ projection, shares)
@@ -105,13 +106,19 @@ def _deviations(X: np.ndarray) -> np.ndarray:
 
 
 def _scaling(X: np.ndarray, extent: Spread, limit: int, n_jobs: int | None) -> Preparation:
-    deviations = _deviations(X)
-    usual = (extent.variance / max(int((deviations > 0).sum()), 1)) ** 0.5
-    gains = usual / np.where(deviations > 0, deviations, np.inf)
+    deviations, centre = _deviations(X), extent.centre
+    # Rows that are gross in the narrow features show only once the wide ones are scaled down.
+    offsets = X - centre
+    rows = usual_rows(offsets / np.where(deviations > 0, abs(offsets).mean(axis=0), np.inf))
+    if not isinstance(rows, slice):
+        X, centre = X[rows], centre + offsets[rows].mean(axis=0)
+        deviations = np.where((usual := _deviations(X)) > 0, usual, deviations)
+    common = (extent.variance / max(int((deviations > 0).sum()), 1)) ** 0.5
+    gains = common / np.where(deviations > 0, deviations, np.inf)
     if X.shape[1] <= limit:
-        return Preparation(extent.centre, np.diag(gains).astype(X.dtype), None)
-    axes = _principal_axes(X * gains.astype(X.dtype), extent.centre * gains, limit, n_jobs).axes
-    return Preparation(extent.centre, (gains[:, None] * axes).astype(X.dtype), None)
+        return Preparation(centre, np.diag(gains).astype(X.dtype), None)
+    axes = _principal_axes(X * gains.astype(X.dtype), centre * gains, limit, n_jobs).axes
+    return Preparation(centre, (gains[:, None] * axes).astype(X.dtype), None)
 
 
 def _class_means(X: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

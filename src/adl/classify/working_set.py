@@ -4,6 +4,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
+from adl._core.threads import stop_if_asked
+from adl.coding.search import warn_unfinished
 
 _GROWTH = 20  # atoms offered to a row in a round, or as many as the codes have if more
 _FEW_ROWS = 2  # do not repay a single-precision copy of the atoms
@@ -24,13 +26,15 @@ class WorkingSetLasso:
         residuals, rows = X.astype(np.float32), np.arange(len(X))
         room = np.empty((len(X), n_atoms), np.float32)
         while len(rows):
+            stop_if_asked()
             growth = min(max(_GROWTH, int(counts[rows].mean())), n_atoms)
             scores = np.matmul(residuals[rows], self.rough_atoms.T, out=room[: len(rows)])
             improved, widest = np.empty(len(rows), np.uint8), growth + counts[rows].max()
             state = values, indices, counts, costs, residuals
-            kernels.working_set.improve(
+            unfinished = kernels.working_set.improve(
                 X, self.atoms, self.alpha, growth, widest, rows, scores, *state, improved
             )
+            warn_unfinished(unfinished, X.dtype)
             rows = rows[improved > 0]
         used = np.arange(shape[1]) < counts[:, None]
         starts = np.append(0, np.cumsum(counts))

@@ -38,6 +38,13 @@ def lasso_coder(
     return _coder(X, D.atoms, gram, D.atoms.shape, D.dtype, alpha, positive)
 
 
+def gram_coder(
+    padded: np.ndarray, correlations: np.ndarray, alpha: float, positive: bool
+) -> ChunkCoder:
+    """The coder of ``lasso_from_gram``, for a matrix from ``padded_gram``."""
+    return _coder(correlations, None, padded, (len(padded),) * 2, padded.dtype, alpha, positive)
+
+
 def lasso_from_gram(
     gram: np.ndarray,
     correlations: np.ndarray,
@@ -55,8 +62,7 @@ def lasso_from_gram(
     dtype, n_atoms = working_dtype(correlations), len(gram)
     if not gram.shape == (n_atoms, n_atoms) == (correlations.shape[1],) * 2:
         raise ValueError(f"gram has shape {gram.shape}, but correlations {correlations.shape}.")
-    padded = padded_gram(gram, dtype)
-    coder = _coder(correlations, None, padded, gram.shape, dtype, alpha, positive)
+    coder = gram_coder(padded_gram(gram, dtype), correlations, alpha, positive)
     return collect_codes(coder, sparse=sparse, n_jobs=n_jobs)
 
 

@@ -18,6 +18,15 @@ def search_gram(D: Dictionary, n_rows: int, steps: int, n_jobs: int | None) -> n
     return D.gram(_MEMORY_BOUND * n_rows * steps * D.atoms.nbytes / 4, n_jobs)
 
 
+def warn_unfinished(n_rows: int, dtype: np.dtype) -> None:
+    """Report the rows on which a solver did not converge, if there are any."""
+    if n_rows:
+        from sklearn.exceptions import ConvergenceWarning
+
+        cause = f"the atoms are too nearly dependent for {dtype}"
+        warnings.warn(f"Some codes are not optimal: {cause}.", ConvergenceWarning, stacklevel=3)
+
+
 def search_coder(
     solve: Callable[..., int],
     X: np.ndarray,
@@ -39,11 +48,7 @@ def search_coder(
         unfinished = solve(block, exact, indices, counts)
         if unfinished < 0:
             raise_not_finite(block, block)
-        if unfinished:
-            from sklearn.exceptions import ConvergenceWarning
-
-            cause = f"the atoms are too nearly dependent for {block.dtype}"
-            warnings.warn(f"Some codes are not optimal: {cause}.", ConvergenceWarning, stacklevel=2)
+        warn_unfinished(unfinished, block.dtype)
         if exact is not values:
             size = counts.sum()
             with np.errstate(over="ignore"):
