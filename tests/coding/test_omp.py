@@ -10,6 +10,7 @@ from sklearn.linear_model import orthogonal_mp
 import adl
 from adl._core import kernels
 from adl.coding.dictionary import Dictionary
+from tests.contract.users_data import atoms_like, peaks, signals_like, unit_rows
 from tests.reference import pursuits
 from tests.reference.planted import planted, unit_atoms
 
@@ -104,10 +105,15 @@ def screened_problem(shape, kind):
     return X, Dictionary(A[6:], float, reused=True).unit
 
 
-def chosen_atoms(kernel, X, D, k, *options):
+def chosen_atoms(X, D, k, least_squares, gram=None, coarse=None):
     indices = np.zeros(len(X) * k, np.int32)
-    assert kernel(X, D.atoms, *options, np.empty(len(indices)), indices, np.empty(len(X), np.int32))
-    return indices
+    code = np.empty(len(indices), X.dtype), indices, np.full(len(X), ~0, np.int32)
+    if gram is not None:
+        assert kernels.omp.with_gram(X, D.atoms, gram, coarse, k, 0, least_squares, *code) >= 0
+    singles = D.singles if gram is None else None
+    options = D.precision, singles, None, None, k, 0, least_squares
+    assert kernels.omp.without_gram(X, D.atoms, *options, *code) == 0
+    return indices[: code[2].sum()]
 
 
 shapes = st.tuples(st.integers(2, 300), st.integers(2, 1500))
@@ -119,11 +125,10 @@ kinds = st.sampled_from(["normal", "offset", "smooth", "near duplicates", "nearl
 @example((700, 700), "nearly sparse")
 def test_screening_in_low_precision_never_changes_the_choice(shape, kind):
     (X, D), k = screened_problem(shape, kind), min(shape) // 4 + 1
-    choose = partial(chosen_atoms, kernels.omp.with_gram, X, D, k, D.gram(0, 1))
-    exact = choose(None, k, 0, False)
-    assert_array_equal(choose(D.coarse_gram, k, 0, False), exact)
-    singles = chosen_atoms(kernels.omp.without_gram, X, D, k, D.singles, None, None, k, 0)
-    assert_array_equal(singles, exact)
+    choose = partial(chosen_atoms, X, D, k, False)
+    exact = choose(D.gram(0, 1))
+    assert_array_equal(choose(D.gram(0, 1), D.coarse_gram), exact)
+    assert_array_equal(choose(), exact)
 
 
 @given(shapes, kinds, st.floats(0.1, 0.9))
@@ -132,10 +137,52 @@ def test_screening_never_changes_the_choice_of_least_squares(shape, kind, share)
     # Gains tie to rounding among near duplicates, and among all atoms once the span is complete.
     (X, D), k = screened_problem(shape, kind), max(1, int(share * min(shape)))
     alike = 3 if kind == "near duplicates" else 1
-    choose = partial(chosen_atoms, kernels.omp.with_gram, X, D, k, D.gram(0, 1))
-    assert_array_equal(
-        choose(D.coarse_gram, k, 0, True) // alike, choose(None, k, 0, True) // alike
-    )
+    choose = partial(chosen_atoms, X, D, k, True, D.gram(0, 1))
+    assert_array_equal(choose(D.coarse_gram) // alike, choose() // alike)
+
+
+@pytest.mark.parametrize("least_squares", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("kind", "n_atoms", "n_features", "k"),
+    [
+        ("signs", 250, 66000, 20),
+        ("0/1", 300, 20000, 12),
+        ("normal", 1500, 2000, 50),
+        ("patches", 600, 1024, 12),
+    ],
+)
+def test_screens_on_long_atoms(rng, kind, n_atoms, n_features, k, dtype, least_squares):
+    atoms = atoms_like(rng, kind, n_atoms, n_features)
+    X = signals_like(rng, "noisy", 8, atoms, k).astype(dtype)
+    D = Dictionary(atoms, dtype, reused=True).unit
+    choose = partial(chosen_atoms, X, D, k, least_squares, D.gram(0, 1))
+    assert len(choose()) == len(X) * k
+    assert_array_equal(choose(D.coarse_gram), choose())
+
+
+@pytest.mark.parametrize("selection", ["omp", "ols"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_exact_fits_over_two_valued_atoms(rng, dtype, selection):
+    D = atoms_like(rng, "0/1", 60, 16384)
+    truth = rng.permuted(np.tile(np.r_[1.0, 2, 3, np.zeros(57)], (12, 1)), axis=1)
+    X = (truth @ D).astype(dtype)
+    codes = adl.omp(X, D, mask=rng.random(X.shape) < 0.8, selection=selection)
+    assert codes.nnz == 3 * len(X)
+    assert_allclose(codes.toarray(), truth, atol=1e-4)
+    for i in range(len(D)):
+        code = adl.omp(D[i : i + 1].astype(dtype), D, n_nonzero_coefs=5, selection=selection)
+        assert_array_equal(code.indices, [i])
+
+
+@pytest.mark.usefixtures("path")
+@pytest.mark.parametrize("selection", ["omp", "ols"])
+@pytest.mark.parametrize(("dtype", "worst"), [(np.float32, 0.07), (np.float64, 0.050001)])
+def test_noise_is_fitted_over_shifted_peaks(rng, dtype, worst, selection):
+    D = unit_rows(np.vstack([peaks(400, range(400), width) for width in (5, 15)]))
+    X = unit_rows(signals_like(rng, "exact", 6, D, 6)) + unit_rows(rng.normal(size=(6, 400))) / 10
+    codes = adl.omp(X.astype(dtype), D, max_residual=0.05, selection=selection)
+    assert residual_norms(X, D, codes).max() < worst
 
 
 def test_a_signal_within_the_bound_gets_no_atom():

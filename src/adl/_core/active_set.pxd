@@ -7,11 +7,12 @@
 
 from libc.math cimport sqrt
 
+from adl._core.blas cimport dot
 from adl._core.dictionary cimport Dictionary, must_stop, overlaps, subtract_overlaps
 from adl._core.peaks cimport highest, mark_peaks, retire, row_stride
 from adl._core.support cimport (
-    Support, append, close_gap, explained, fresh_given, least_pivot, list_size, move,
-    place_support, remove, solve, support_work_size,
+    Support, append, close_gap, explained, fresh_given, holds, list_size, move, place_support,
+    remove, solve, support_work_size,
 )
 from adl._core.vector cimport Vec, broadcast, epsilon, keep, lane_sum, lanes, load, real
 
@@ -23,6 +24,7 @@ cdef cppclass Lasso[T]:
     Support[T] support
     Py_ssize_t limit  # no less than the dictionary's rank
     bint positive
+    T noise  # of the correlations, at the end of a descent
     const T* initial  # c0
     T* correlations
     T* peaks
@@ -102,15 +104,20 @@ cdef inline bint enter(
     """Grow an atom's coefficient until its correlation is down to alpha. False if it cannot."""
     cdef Support[real]* s = &p.support
     cdef real sign = 1 if p.correlations[atom] > 0 else -1
-    cdef real pivot, step, coef = 0, excess = p.correlations[atom] - sign * alpha
+    cdef real pivot, least, step, coef = 0, excess = p.correlations[atom] - sign * alpha
+    if holds(s, atom):
+        return False
     while True:
-        pivot = max(squared_length - solve[real](s), least_pivot(squared_length))
+        pivot = squared_length - solve[real](s)
+        least = 16 * epsilon(s.coefs) * squared_length * (1 + dot[real](s.solved, s.solved, s.size))
+        pivot = max(pivot, least)  # its rounding: see greedy_step.admit
         step = excess / pivot
         if not blocked(p, &step):
             break
         coef += step
         excess -= step * pivot
-    if s.size == p.limit:  # an atom of the span that replaces none gains only rounding error
+    # An atom of the span that replaces none gains only rounding error.
+    if s.size == p.limit or pivot == least and coef == 0:
         move(s, <real>-step)
         return False
     p.signs[s.size] = sign
@@ -164,6 +171,7 @@ cdef inline bint descend(Lasso[real]* p, Dictionary[real]* D, real alpha) noexce
             if excess > 512 * (noise + drift) and not (D.gram and s.size * D.n_atoms < CHEAP_PASS):
                 enter_runners_up(p, D, atom, alpha, <real>(excess / 6))
             continue
+        p.noise = max(noise + drift, excess)
         if drift <= 4 * noise or refinements == 3:
             return True
         refinements += 1
@@ -175,7 +183,7 @@ cdef inline bint solve_lasso(
     Lasso[real]* p, Dictionary[real]* D, const real* initial, real alpha
 ) noexcept nogil:
     """Minimise |x - zD|^2 / 2 + alpha |z|_1, given the correlations of x."""
-    p.initial, p.support.size = initial, 0
+    p.initial, p.support.size, p.noise = initial, 0, 0
     return descend(p, D, alpha)
 
 

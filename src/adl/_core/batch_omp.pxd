@@ -2,25 +2,26 @@
 # pursuit runs on the Gram matrix alone. Atoms have length one or zero.
 # A step is a chain of short dependent operations, so a few signals take each stage of it together,
 # and the processor overlaps their waits.
+# A Gram matrix squares the condition number. A pursuit that it can no longer resolve is left
+# unfinished, for residual_omp.pxd to go on with.
 
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
-from adl._core.blas cimport axpy
 from adl._core.coarse cimport coarse_stride
 from adl._core.correlation_screen cimport most_correlated
 from adl._core.dictionary cimport (
     STOPPED, Checkpoint, Dictionary, aligned, block_rows, correlations, describe, length, must_stop,
-    overlaps, subtract_overlaps, synthesise,
+    overlaps, subtract_overlaps,
 )
 from adl._core.gain_screen cimport UNDECIDED, most_gaining
 from adl._core.gains cimport best_gain
-from adl._core.greedy_step cimport admit, refine
+from adl._core.greedy_step cimport admit, misfit, refine
 from adl._core.peaks cimport row_stride
 from adl._core.screen cimport Scratch, Screen, expect, place_screen, rebase, screen_work_size
 from adl._core.support cimport (
     Support, explained, factor_row, list_size, place_support, support_work_size, write_code,
 )
-from adl._core.vector cimport epsilon, largest, real
+from adl._core.vector cimport largest, real
 
 cdef enum:
     MOST_TOGETHER = 4  # divides every block of `correlations`
@@ -31,6 +32,7 @@ cdef cppclass Signal[T]:
     Support[T] support
     Screen[T] screen
     const T* x
+    bint stalled  # neither limit is reached, but no atom is seen to help
     bint tracked  # orthogonal least squares in full precision
     T* correlations  # with x or, if tracked, with the residual
     T* distances  # if tracked: each atom's from the support's span, squared
@@ -66,11 +68,10 @@ cdef inline bint within(
 ) noexcept nogil:
     """Whether the newest atom has brought the residual within the bound."""
     cdef double goal = (bound / p.norm) ** 2
+    cdef double terms = p.support.size + (length(p.support.coefs, p.support.size) / p.norm) ** 2
     p.energy -= (p.advance / p.norm) ** 2
-    if abs(p.energy - goal) < 32 * p.support.size * epsilon(signal):  # too close for a running sum
-        synthesise(D, &p.support, <const real*>p.support.coefs, signal)
-        axpy(<real>-1, p.x, signal, D.n_features)
-        p.energy = (length(signal, D.n_features) / p.norm) ** 2
+    if abs(p.energy - goal) < 8 * D.rounding * terms:  # too close for a running sum
+        p.energy = (misfit(D, &p.support, p.x, signal) / p.norm) ** 2
     return p.energy <= goal
 
 
@@ -80,7 +81,7 @@ cdef inline Py_ssize_t turn(
     """Take the newest direction of `s` off every correlation and distance; return the best atom."""
     subtract_overlaps[real](D, s, factor_row(s.factor, s.size - 1), scratch.zeros, scratch.scores,
                             scratch.peaks, scratch.signal)
-    p.distances[s.atoms[s.size - 1]] = 0
+    p.distances[s.atoms[s.size - 1]] = largest(p.distances)
     return best_gain[real](scratch.scores, -advance, 1, D.n_atoms, p.norm, p.correlations,
                            p.distances, scratch.scores, scratch.peaks)
 
@@ -133,7 +134,7 @@ cdef inline void pursue(
     cdef Py_ssize_t i, n_running = 0
     for i in range(n):
         p = signals + i
-        p.support.size, p.energy, p.tracked = 0, 1, False
+        p.support.size, p.energy, p.tracked, p.stalled = 0, 1, False, False
         if p.norm > bound:
             p.atom = rebase(&p.screen, D, &p.support, <const real*>p.correlations, scratch)
             if least_squares and not D.coarse:
@@ -144,7 +145,8 @@ cdef inline void pursue(
         n, n_running = n_running, 0
         for i in range(n):
             p = running[i]
-            if p.atom >= 0:
+            p.stalled = p.atom < 0
+            if not p.stalled:
                 p.diagonal = overlaps[real](D, &p.support, p.atom)
                 running[n_running] = p
                 n_running += 1
@@ -154,7 +156,8 @@ cdef inline void pursue(
             p.correlation = p.correlations[p.atom]
             if not p.tracked:
                 p.correlation -= explained[real](&p.support)
-            p.direction = admit[real](&p.support, p.atom, p.correlation, p.diagonal, p.norm)
+            p.direction = admit[real](D, &p.support, p.atom, p.correlation, p.diagonal, p.norm)
+            p.stalled = not p.direction
             if p.direction and p.support.size < limit:
                 p.advance = p.correlation * p.direction[p.support.size - 1]
                 running[n_running] = p
@@ -174,13 +177,15 @@ cdef inline Py_ssize_t batch_omp(
 ) noexcept nogil:
     """Code each row with up to `limit` atoms, or until its residual's norm is within `bound`.
 
-    Returns the number of non-zeros, STOPPED, or -1 if a signal or a coefficient is not finite.
+    Returns the number of unfinished rows, STOPPED, or -1 if a signal or a coefficient is not finite.
+    An unfinished row takes `limit` places, which start with its n atoms, and has the count ~n.
     """
     cdef Dictionary[real] D
     cdef Scratch[real] scratch
     cdef Signal[real] signals[MOST_TOGETHER]
     cdef Signal[real]* p
-    cdef Py_ssize_t i, n, first = 0, total = 0, together = signals_together(n_atoms, limit)
+    cdef Py_ssize_t i, n, first = 0, total = 0, unfinished = 0
+    cdef Py_ssize_t together = signals_together(n_atoms, limit)
     describe(&D, atoms, n_atoms, n_features, gram)
     D.coarse, D.checkpoint = coarse, checkpoint
     scratch.zeros = aligned(work)
@@ -207,10 +212,16 @@ cdef inline Py_ssize_t batch_omp(
             return STOPPED
         for i in range(n):
             p = signals + i
-            refine(&D, &p.support, p.x, NULL, p.norm, scratch.signal)
+            refine(&D, &p.support, p.x, p.norm, scratch.signal)
+            if p.stalled and misfit(&D, &p.support, p.x, scratch.signal) > 2 * D.rounding * p.norm:
+                memcpy(indices + total, p.support.atoms, p.support.size * sizeof(int))
+                counts[first + i] = ~p.support.size
+                total += limit
+                unfinished += 1
+                continue
             counts[first + i] = write_code(&p.support, values + total, indices + total)
             if counts[first + i] < 0:
                 return -1
             total += counts[first + i]
         first += n
-    return total
+    return unfinished

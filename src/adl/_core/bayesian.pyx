@@ -13,6 +13,7 @@ from adl._core.dictionary cimport (
 )
 from adl._core.gains cimport best_gain
 from adl._core.greedy_step cimport admit
+from adl._core.peaks cimport highest, retire
 from adl._core.support cimport (
     Support, factor_row, fresh_given, list_size, move, place_support, remove, solve,
     support_work_size, write_code,
@@ -93,9 +94,12 @@ cdef void apply_test(
             search.energy += search.least_loss
         elif atom >= 0 and s.size < limit and search.gains[atom] > level:
             correlation = search.correlations[atom]
-            direction = admit[double](s, atom, correlation, overlaps[double](D, s, atom), 1)
-            if not direction:
-                return
+            direction = admit[double](D, s, atom, correlation, overlaps[double](D, s, atom), 1)
+            if not direction:  # too near the span: it is offered no more
+                search.distances[atom] = largest(search.distances)
+                retire[double](search.gains, atom, False, search.peaks)
+                search.best = highest[double](search.gains, D.n_atoms, False, search.peaks)
+                continue
             step = correlation * direction[s.size - 1]
             turn(search, D, s, direction, step, 1)
             search.energy -= step * step

@@ -35,9 +35,12 @@ cdef inline void to_fixed(const real* x, real unit, Py_ssize_t n, short* out) no
 
 cdef inline void coarsen_gram(const real* gram, Py_ssize_t n_atoms, short* coarse) noexcept nogil:
     """Write the 16-bit copy of unit atoms' Gram matrix: n_atoms x coarse_stride(n_atoms)."""
-    cdef Py_ssize_t i, stride = coarse_stride(n_atoms)
+    cdef Py_ssize_t i, j, stride = coarse_stride(n_atoms)
+    cdef real entry
     for i in range(n_atoms):
-        to_fixed(gram + i * row_stride(n_atoms), <real>FULL_SCALE, n_atoms, coarse + i * stride)
+        for j in range(n_atoms):
+            entry = max(-1, min(gram[i * row_stride(n_atoms) + j], 1))  # rounding can pass one
+            coarse[i * stride + j] = nearest(<real>(entry * FULL_SCALE))
         memset(coarse + i * stride + n_atoms, 0, (stride - n_atoms) * sizeof(short))
 
 

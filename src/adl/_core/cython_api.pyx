@@ -10,6 +10,7 @@ cimport adl._core.threshold as thresholds
 from adl._core.coarse cimport coarse_stride, coarsen_gram
 from adl._core.dictionary cimport fill_gram, length, normalise, unscale_code
 from adl._core.peaks cimport row_stride
+from adl._core.residual_omp cimport residual_omp, residual_omp_work_size
 
 
 cdef inline bint is_size(Py_ssize_t n) noexcept nogil:
@@ -97,7 +98,8 @@ cdef Status omp_prepare(
 cdef Py_ssize_t omp_work_size(
     Py_ssize_t n_rows, Py_ssize_t n_features, Py_ssize_t n_atoms, Py_ssize_t k
 ) noexcept nogil:
-    return batch_omp.omp_work_size(n_rows, n_atoms, n_features, min(k, n_features))
+    return max(batch_omp.omp_work_size(n_rows, n_atoms, n_features, min(k, n_features)),
+               residual_omp_work_size(n_rows, n_atoms, n_features, min(k, n_features)))
 
 
 cdef Status omp(
@@ -120,6 +122,9 @@ cdef Status omp(
         X, n_rows, n_features, atoms, n_atoms, prepared, steps, max_residual, least_squares,
         values, indices, counts, work, coarse if screened else NULL, NULL,
     )
+    if total >= 0:
+        total = residual_omp(X, n_rows, n_features, atoms, n_atoms, 0, NULL, NULL, NULL, steps,
+                             max_residual, least_squares, values, indices, counts, work, NULL)
     if total < 0 or not unscale_code[real, real](values, indices, total, lengths):
         return NOT_FINITE
     return OK

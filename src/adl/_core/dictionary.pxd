@@ -28,6 +28,7 @@ cdef cppclass Dictionary[T]:
     const T* gram  # NULL, or n_atoms rows `stride` apart, padded with zeros
     const short* coarse  # NULL, or its 16-bit copy: see coarse.pxd
     Py_ssize_t n_atoms, n_features, stride
+    T rounding  # of a product of two unit vectors; equal terms err alike, so it grows with length
     Checkpoint checkpoint  # NULL, or called now and then; anything but 0 stops the pursuits
     double spent  # multiply-adds since that call
     bint stopped
@@ -40,6 +41,7 @@ cdef inline void describe(
     D.checkpoint, D.spent, D.stopped = <Checkpoint>NULL, 0, False
     D.atoms, D.gram, D.coarse = atoms, gram, <const short*>NULL
     D.n_atoms, D.n_features, D.stride = n_atoms, n_features, row_stride(n_atoms)
+    D.rounding = epsilon(atoms) * (4 + n_features / 256.0)
 
 
 cdef inline bint must_stop(

@@ -2,14 +2,7 @@
 # and n its squared distance from the support's span, an atom would lower the energy by c^2 / n.
 
 from adl._core.peaks cimport block_count, block_size, block_vectors, highest
-from adl._core.vector cimport (
-    Vec, broadcast, epsilon, keep, lanes, largest, load, maximum, real, store,
-)
-
-
-cdef inline real least_distance(const real* like) noexcept nogil:
-    """A unit atom whose squared distance from a span is below this is not worth offering."""
-    return 32 * epsilon(like)
+from adl._core.vector cimport Vec, broadcast, epsilon, lanes, largest, load, maximum, real, store
 
 
 cdef inline real damping(const real* like) noexcept nogil:
@@ -18,7 +11,7 @@ cdef inline real damping(const real* like) noexcept nogil:
 
 
 cdef inline real gain_of(real c, real n) noexcept nogil:
-    return c * c / (n + damping(&n)) if n > least_distance(&n) else 0
+    return c * c / (max(n, 0) + damping(&n))
 
 
 cdef inline Py_ssize_t best_gain(
@@ -30,8 +23,8 @@ cdef inline Py_ssize_t best_gain(
     cdef Py_ssize_t block, v, at, width = lanes(gains)
     cdef Vec[real] overlap, c, n, gain, peak
     cdef Vec[real] unit = broadcast(<real>min(1 / norm, largest(gains)))
-    cdef Vec[real] least = broadcast(least_distance(<const real*>gains))
-    cdef Vec[real] added = broadcast(<real>(damping(<const real*>gains) if shrink else 0))
+    cdef Vec[real] zero = broadcast(<real>0)
+    cdef Vec[real] added = broadcast(<real>(damping(<const real*>gains) / (1 if shrink else 32)))
     for block in range(block_count(gains, n_atoms)):
         peak = broadcast(<real>0)
         for v in range(block_vectors(gains)):
@@ -42,7 +35,7 @@ cdef inline Py_ssize_t best_gain(
             store(correlations + at, c)
             store(distances + at, n)
             c = c * unit
-            gain = keep(n > least, c * c / (n + added))
+            gain = c * c / (maximum(n, zero) + added)
             store(gains + at, gain)
             peak = maximum(peak, gain)
         store(peaks + block * width, peak)

@@ -20,10 +20,14 @@ import numpy as np
 
 def penalised(
     const real[:, ::1] X, const real[:, ::1] atoms, const real[:, ::1] gram,
-    Py_ssize_t limit, real alpha, bint positive,
+    Py_ssize_t limit, real alpha, bint positive, double most_noise,
     real[::1] values, int[::1] indices, int[::1] counts,
 ):
-    """Without atoms, X holds the signals' correlations. Without a Gram matrix, atoms are used."""
+    """Without atoms, X holds the signals' correlations. Without a Gram matrix, atoms are used.
+
+    Correlations that err by e leave the objective within a share 2 e / alpha of its least. A row
+    has not converged, and ends the chunk, if e is over `most_noise`.
+    """
     cdef Dictionary[real] D
     cdef Lasso[real] p
     cdef Py_ssize_t i, total = 0, unfinished = 0, n = X.shape[0], d = X.shape[1]
@@ -47,6 +51,9 @@ def penalised(
             counts[i] = write_code(&p.support, &values[0] + total, &indices[0] + total)
             if D.stopped or counts[i] < 0 or not length(initial, n_atoms) <= largest(initial):
                 unfinished = -1
+                break
+            if p.noise > most_noise:
+                unfinished += 1
                 break
             total += counts[i]
     pass_on(D.stopped)

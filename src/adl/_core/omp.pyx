@@ -1,4 +1,7 @@
-"""Orthogonal matching pursuit of one chunk of rows. Each returns False if it met a NaN or inf."""
+"""Orthogonal matching pursuit of one chunk of rows.
+
+Each returns how many rows it left unfinished, or -1 if it met a NaN or infinity.
+"""
 
 from adl._core.batch_omp cimport batch_omp, omp_work_size, worth_screening
 from adl._core.checkpoint cimport checkpoint, pass_on
@@ -27,13 +30,14 @@ def with_gram(
                           least_squares, &values[0], &indices[0], &counts[0], &work[0], screen,
                           <Checkpoint>checkpoint)
     pass_on(total == STOPPED)
-    return total >= 0
+    return total
 
 
 def without_gram(
-    const real[:, ::1] X, const real[:, ::1] atoms, const float[:, ::1] singles,
+    const real[:, ::1] X, const real[:, ::1] atoms, double precision, const float[:, ::1] singles,
     const unsigned char[:, ::1] mask, const unsigned char[:, ::1] square_bytes,
-    Py_ssize_t limit, double bound, real[::1] values, int[::1] indices, int[::1] counts,
+    Py_ssize_t limit, double bound, bint least_squares,
+    real[::1] values, int[::1] indices, int[::1] counts,
 ):
     cdef Py_ssize_t total, n = X.shape[0], d = X.shape[1], n_atoms = atoms.shape[0]
     cdef real[::1] work = np.empty(residual_omp_work_size(n, n_atoms, d, limit), values.base.dtype)
@@ -42,8 +46,8 @@ def without_gram(
     if mask is not None:
         observed, squares = &mask[0, 0], &square_bytes[0, 0]
     with nogil:
-        total = residual_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, start_of[float](singles),
-                             observed, squares, limit, bound,
+        total = residual_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, precision,
+                             start_of[float](singles), observed, squares, limit, bound, least_squares,
                              &values[0], &indices[0], &counts[0], &work[0], <Checkpoint>checkpoint)
     pass_on(total == STOPPED)
-    return total >= 0
+    return min(total, 0)

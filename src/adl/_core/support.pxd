@@ -4,7 +4,7 @@
 
 from libc.math cimport sqrt
 
-from adl._core.vector cimport Vec, broadcast, epsilon, lane_sum, lanes, largest, load, real, store
+from adl._core.vector cimport Vec, broadcast, lane_sum, lanes, largest, load, real, store
 
 cdef cppclass Support[T]:
     Py_ssize_t size
@@ -44,6 +44,14 @@ cdef inline Py_ssize_t row_length(const real* like, Py_ssize_t j) noexcept nogil
 
 cdef inline real* factor_row(real* factor, Py_ssize_t j) noexcept nogil:
     return factor + (row_length(factor, j) * (j + (j & (lanes(factor) - 1))) >> 1)
+
+
+cdef inline bint holds(Support[real]* s, int atom) noexcept nogil:
+    cdef Py_ssize_t j
+    cdef int matches = 0
+    for j in range(s.size):
+        matches += s.atoms[j] == atom
+    return matches
 
 
 cdef inline real* fresh_given(Support[real]* s) noexcept nogil:
@@ -106,13 +114,8 @@ cdef inline void move(Support[real]* s, real step) noexcept nogil:
         i += lanes(s.coefs)
 
 
-cdef inline real least_pivot(real squared_length) noexcept nogil:
-    """An atom whose squared distance from the support's span is below this lies in that span."""
-    return 16 * epsilon(&squared_length) * squared_length
-
-
 cdef inline real* append(Support[real]* s, Py_ssize_t atom, real coef, real pivot) noexcept nogil:
-    """Add an atom whose overlaps with the support were just solved for.
+    """Add a new atom, whose overlaps with the support were just solved for.
 
     `pivot` is its squared distance from the support's span. Returns the new row of M: the
     combination of atoms that has length one and is orthogonal to that span.

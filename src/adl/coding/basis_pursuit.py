@@ -19,13 +19,14 @@ def basis_pursuit_coder(
     """The coder of rows that ``as_rows`` has passed. D is float64."""
     bound = check_number(max_residual, "max_residual")
     resolution = max(float(np.finfo(working_dtype(X)).eps), 1e-11)
+    precision = max(resolution, D.precision)
     D.check_products()
     faintest, whitener = 0.0, None
     if bound:  # a Gram matrix resolves directions down to the root of the precision
-        faintest = 16 * max(D.precision, 2e-8) * D.longest
+        faintest = 16 * max(precision, 2e-8) * D.longest
     else:
         with single_threaded_blas():
-            D, whitener = D.whitened
+            D, whitener = D.whitened(precision)
     limit = min(D.atoms.shape)
     gram = search_gram(D, len(X), 12 if bound else 12 + limit // 4, n_jobs)
 

@@ -41,6 +41,7 @@ class Dictionary:
 
     _gram: np.ndarray | None = None
     _unit: "Dictionary | None" = None
+    _double: "Dictionary | None" = None
     _singles: np.ndarray | None = None
 
     def __init__(
@@ -49,7 +50,8 @@ class Dictionary:
         self.atoms = read_rows(atoms, slice(None), dtype, None)
         self.dtype, self.name, self.reused = self.atoms.dtype, name, reused
         self.n_atoms, self.n_features = atoms.shape
-        self._given_dtype = working_dtype(atoms)
+        self._given = atoms
+        self._whitened: dict[float, tuple[Dictionary, np.ndarray]] = {}
         self.lengths = np.empty(self.n_atoms)
         self.longest, self.is_unit = kernels.atoms.lengths(self.atoms, self.lengths)
         if self.longest == np.inf:
@@ -68,7 +70,7 @@ class Dictionary:
     @property
     def precision(self) -> float:
         """The relative rounding of the atoms as they were given."""
-        return float(np.finfo(self._given_dtype).eps)
+        return float(np.finfo(working_dtype(self._given)).eps)
 
     @property
     def unit(self) -> "Dictionary":
@@ -80,6 +82,13 @@ class Dictionary:
             kernels.atoms.to_unit(self.atoms, self.lengths, atoms)
             self._unit = self._like(atoms)
         return self._unit
+
+    @property
+    def double(self) -> "Dictionary":
+        """The atoms as they were given, in float64."""
+        if self._double is None:
+            self._double = Dictionary(self._given, np.float64, self.name, self.reused)
+        return self._double
 
     def from_unit(self, values: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
         """Turn packed codes over ``unit`` into codes over these atoms."""
@@ -97,21 +106,23 @@ class Dictionary:
                 f"{self.dtype}. Rescale it."
             )
 
-    @cached_property
-    def whitened(self) -> tuple["Dictionary", np.ndarray]:
+    def whitened(self, precision: float) -> tuple["Dictionary", np.ndarray]:
         """Atoms U and a matrix A, such that z D = x and z U = x A have the same solutions.
 
-        U has orthonormal columns, so its Gram matrix loses little to rounding.
+        U has orthonormal columns, so its Gram matrix loses little to rounding. Only directions
+        so weak that A would magnify x's rounding, ``precision``, into a signal are left weaker.
         """
-        left, singular, right = interruptible(
-            partial(np.linalg.svd, full_matrices=False), self.atoms
-        )
-        noise = self.precision * row_norms(singular[None])[0]
-        rank = int((singular > 4 * noise).sum())
-        if rank == 0:
-            return self, np.eye(self.n_features)
-        left = left[:, :rank] * (self.lengths > 0)[:, None]
-        return self._like(left), right[:rank].T / singular[:rank]
+        if precision not in self._whitened:
+            left, singular, right = interruptible(
+                partial(np.linalg.svd, full_matrices=False), self.atoms
+            )
+            rank = int((singular > 4 * precision * row_norms(singular[None])[0]).sum())
+            if rank == 0:
+                return self, np.eye(self.n_features)
+            scales = np.maximum(singular[:rank], np.cbrt(precision) * singular[0])
+            left = left[:, :rank] * (singular[:rank] / scales) * (self.lengths > 0)[:, None]
+            self._whitened[precision] = self._like(left), right[:rank].T / scales
+        return self._whitened[precision]
 
     def gram(self, saving: float, n_jobs: int | None) -> np.ndarray | None:
         """The Gram matrix, if it is kept or the multiply-adds it saves pay for it; else None."""

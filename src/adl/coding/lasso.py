@@ -8,41 +8,51 @@ from adl._core import kernels
 from adl._validation import as_rows, check_number, check_option, working_dtype
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary, padded_gram
-from adl.coding.search import search_coder, search_gram
+from adl.coding.search import narrow, search_coder, search_gram
+
+_LEAST_MARGIN = 1000  # alpha over the rounding of a correlation, for float32 to be enough
 
 
-def _coder(
-    X: np.ndarray,
-    atoms: np.ndarray | None,
-    gram: np.ndarray | None,
-    shape: tuple[int, ...],
-    dtype: np.dtype,
-    alpha: float | None,
-    positive: bool,
-) -> ChunkCoder:
-    alpha, limit = min(check_number(alpha, "alpha"), float(np.finfo(dtype).max)), min(shape)
+def _check_penalty(alpha: float | None, positive: bool, dtype: np.dtype) -> tuple[float, bool]:
     check_option(positive, "positive", (False, True))
-
-    def solve(block: np.ndarray, *code: np.ndarray) -> int:
-        return kernels.lasso.penalised(block, atoms, gram, limit, alpha, positive, *code)
-
-    return search_coder(solve, X, dtype, shape, limit // 3 + 1, gram)
+    return min(check_number(alpha, "alpha"), float(np.finfo(dtype).max)), positive
 
 
 def lasso_coder(
     X: np.ndarray, D: Dictionary, alpha: float | None, positive: bool, n_jobs: int | None
 ) -> ChunkCoder:
-    """The coder of rows that ``as_rows`` has passed."""
+    """The coder of rows that ``as_rows`` has passed. It turns to float64 where it must."""
     D.check_products()
+    penalty, limit = _check_penalty(alpha, positive, D.dtype), min(D.atoms.shape)
     gram = search_gram(D, len(X), 6, n_jobs)
-    return _coder(X, D.atoms, gram, D.atoms.shape, D.dtype, alpha, positive)
+    most_noise = penalty[0] / _LEAST_MARGIN if D.dtype == np.float32 else np.inf
+
+    def solve(block: np.ndarray, values: np.ndarray, *places: np.ndarray) -> int:
+        unfinished = kernels.lasso.penalised(
+            block, D.atoms, gram, limit, *penalty, most_noise, values, *places
+        )
+        if unfinished > 0 and D.dtype == np.float32:
+            atoms, exact = D.double.atoms, np.empty(len(values))
+            unfinished = kernels.lasso.penalised(
+                block.astype(float), atoms, search_gram(D.double, len(X), 6, 1), limit,
+                *penalty, np.inf, exact, *places,
+            )  # fmt: skip
+            narrow(exact, values, places[1])
+        return unfinished
+
+    return search_coder(solve, X, D.dtype, D.atoms.shape, limit // 3 + 1, gram)
 
 
 def gram_coder(
     padded: np.ndarray, correlations: np.ndarray, alpha: float, positive: bool
 ) -> ChunkCoder:
     """The coder of ``lasso_from_gram``, for a matrix from ``padded_gram``."""
-    return _coder(correlations, None, padded, (len(padded),) * 2, padded.dtype, alpha, positive)
+    penalty, n_atoms = _check_penalty(alpha, positive, padded.dtype), len(padded)
+
+    def solve(block: np.ndarray, *code: np.ndarray) -> int:
+        return kernels.lasso.penalised(block, None, padded, n_atoms, *penalty, np.inf, *code)
+
+    return search_coder(solve, correlations, padded.dtype, (n_atoms,) * 2, n_atoms // 3 + 1, padded)
 
 
 def lasso_from_gram(

@@ -93,12 +93,14 @@ def omp_coder(
         block = read_rows(X, rows, D.dtype, None)
         observed = None if mask is None else read_rows(mask, rows, bool, None).view(np.uint8)
         if gram is None:
-            finite = kernels.omp.without_gram(
-                block, atoms, singles, observed, squares, pursuit.limit, pursuit.bound, *code
-            )
+            code[2][:], unfinished = ~0, len(block)
         else:
-            finite = kernels.omp.with_gram(block, atoms, gram, coarse, *pursuit, *code)
-        if not finite:
+            unfinished = kernels.omp.with_gram(block, atoms, gram, coarse, *pursuit, *code)
+        if unfinished > 0:
+            unfinished = kernels.omp.without_gram(
+                block, atoms, D.precision, singles, observed, squares, *pursuit, *code
+            )
+        if unfinished < 0:
             raise_not_finite(block if mask is None else block[mask[rows]], atoms)
         D.from_unit(*code)
 

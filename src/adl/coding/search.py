@@ -27,6 +27,14 @@ def warn_unfinished(n_rows: int, dtype: np.dtype) -> None:
         warnings.warn(f"Some codes are not optimal: {cause}.", ConvergenceWarning, stacklevel=3)
 
 
+def narrow(exact: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
+    """Round packed float64 codes into float32 ``values``."""
+    size = counts.sum()
+    with np.errstate(over="ignore"):
+        values[:size] = exact[:size]
+    check_finite(values[:size], "The code of X")
+
+
 def search_coder(
     solve: Callable[..., int],
     X: np.ndarray,
@@ -50,10 +58,7 @@ def search_coder(
             raise_not_finite(block, block)
         warn_unfinished(unfinished, block.dtype)
         if exact is not values:
-            size = counts.sum()
-            with np.errstate(over="ignore"):
-                values[:size] = exact[:size]
-            check_finite(values[:size], "The code of X")
+            narrow(exact, values, counts)
 
     step_cost = _MEMORY_BOUND * (n_atoms + 64) * (n_features if gram is None else 8 + steps // 2)
     return ChunkCoder(
