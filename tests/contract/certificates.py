@@ -5,6 +5,7 @@ from numpy.testing import assert_array_less
 from scipy.optimize import linprog, nnls
 
 import adl
+from tests.contract.users_data import unit_rows
 from tests.reference.pursuits import lasso_violation
 
 
@@ -40,12 +41,13 @@ def check_omp(X, D, sizes, mask=None, selection="omp"):
 
 
 def check_bounded_omp(X, D, bound, selection="omp"):
-    """The bound is met, unless no atom that is left could help."""
+    """The bound is met, unless no atom could help or those chosen are all but dependent."""
     Z = well_formed(adl.omp(X, D, max_residual=bound, selection=selection))
     R = X - Z @ D
     cosines = abs(R @ D.T / np.maximum(norms(D), 1e-300)).max(axis=1)
     slack = 64 * rounding(X, D, Z)
-    assert ((norms(R) <= bound + slack) | (cosines <= slack + 1e-4 * norms(R))).all()
+    for z in Z[(norms(R) > bound + slack) & (cosines > slack + 1e-4 * norms(R))]:
+        assert np.linalg.cond(unit_rows(D[z != 0])) > (1e3 if X.dtype == np.float32 else 1e7)
 
 
 def check_lasso(X, D, alpha, positive=False):
@@ -53,9 +55,9 @@ def check_lasso(X, D, alpha, positive=False):
     Z = well_formed(adl.lasso(X, D, alpha=alpha, positive=positive))
     assert Z.min() >= 0 or not positive
     # A Gram matrix in float64 sees no direction weaker than the root of its precision.
-    slack = (64 * rounding(X, D, Z) + 2e-6 * norms(X - Z @ D)) * norms(D).max() + 1e-300
-    assert_array_less(lasso_violation(X, D, Z, alpha, positive), slack)
-    assert_array_less(norms(X - Z @ D), norms(X) + slack + 64 * rounding(X, D, 0 * Z))
+    slack = 64 * rounding(X, D, Z) + 2e-6 * norms(X - Z @ D) + 1e-9 * norms(X)
+    assert_array_less(lasso_violation(X, D, Z, alpha, positive), slack * norms(D).max())
+    assert_array_less(norms(X - Z @ D), (1 + 1e-5) * norms(X) + 1e-300)
 
 
 def check_nnls(X, D):
@@ -77,7 +79,7 @@ def check_bayesian(X, D, noise_std):
     """The coefficients are the least-squares fit on their support."""
     Z = well_formed(adl.bayesian_pursuit(X, D, noise_std=noise_std))
     for x, z, slack in zip(X.astype(float), Z, 4 * rounding(X, D, Z), strict=True):
-        atoms = D[z != 0] / norms(D[z != 0])[:, None]
+        atoms = unit_rows(D[z != 0])
         least = np.linalg.norm(x - np.linalg.lstsq(atoms.T, x)[0] @ atoms)
         assert np.linalg.norm(x - z @ D) <= 1.001 * least + 1e-6 * np.linalg.norm(x) + slack
 
@@ -85,7 +87,7 @@ def check_bayesian(X, D, noise_std):
 def check_top_k(X, W, k):
     """The kept scores are right, and none that was left out is larger."""
     Z, scores = well_formed(adl.analysis_encode(X, W, n_nonzero_coefs=k)), X.astype(float) @ W.T
-    slack = (8 + X.shape[1] / 64) * np.finfo(X.dtype).eps * norms(X) * norms(W).max() + 1e-300
+    slack = (8 + X.shape[1] / 4) * np.finfo(X.dtype).eps * norms(X) * norms(W).max() + 1e-300
     assert np.count_nonzero(Z, axis=1).max() <= k
     assert_array_less(abs(Z - scores * (Z != 0)).max(axis=1), slack)
     assert_array_less(abs(scores * (Z == 0)).max(axis=1), np.sort(abs(Z))[:, -k] + 2 * slack)

@@ -15,7 +15,7 @@ from adl._core.dictionary cimport (
 )
 from adl._core.gain_screen cimport UNDECIDED, most_gaining
 from adl._core.gains cimport best_gain
-from adl._core.greedy_step cimport admit, misfit, refine
+from adl._core.greedy_step cimport admit, has_lost_digits, misfit, refine
 from adl._core.peaks cimport row_stride
 from adl._core.screen cimport Scratch, Screen, expect, place_screen, rebase, screen_work_size
 from adl._core.support cimport (
@@ -68,9 +68,9 @@ cdef inline bint within(
 ) noexcept nogil:
     """Whether the newest atom has brought the residual within the bound."""
     cdef double goal = (bound / p.norm) ** 2
-    cdef double terms = p.support.size + (length(p.support.coefs, p.support.size) / p.norm) ** 2
+    cdef double error = 8 * D.rounding * p.support.size  # of the running sum
     p.energy -= (p.advance / p.norm) ** 2
-    if abs(p.energy - goal) < 8 * D.rounding * terms:  # too close for a running sum
+    if p.energy < goal + error and (p.energy > goal - error or has_lost_digits(&p.support, p.norm)):
         p.energy = (misfit(D, &p.support, p.x, signal) / p.norm) ** 2
     return p.energy <= goal
 

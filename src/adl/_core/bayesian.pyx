@@ -6,16 +6,17 @@ Signals are scaled to length one, as atoms already are.
 from libc.math cimport lgamma, log
 from libc.string cimport memcpy, memset
 
+from adl._core.blas cimport dot
 from adl._core.checkpoint cimport checkpoint, pass_on
 from adl._core.dictionary cimport (
     Checkpoint, Dictionary, aligned, block_rows, correlations, describe, length, must_stop,
     overlaps, start_of, subtract_overlaps,
 )
 from adl._core.gains cimport best_gain
-from adl._core.greedy_step cimport admit
+from adl._core.greedy_step cimport admit, refine
 from adl._core.peaks cimport highest, retire
 from adl._core.support cimport (
-    Support, factor_row, fresh_given, list_size, move, place_support, remove, solve,
+    Support, explained, factor_row, fresh_given, list_size, move, place_support, remove, solve,
     support_work_size, write_code,
 )
 from adl._core.vector cimport largest
@@ -33,6 +34,7 @@ cdef struct Search:
     Py_ssize_t best  # the atom that would gain most, or -1
     Py_ssize_t weakest  # the place in the support whose removal would lose least
     double least_loss
+    double condition  # the largest entry that G^-1 has had
 
 
 cpdef double squared_threshold(double p, double signal, double error) noexcept nogil:
@@ -57,6 +59,7 @@ cdef void find_weakest(Search* search, Support[double]* s) noexcept nogil:
             diagonal[j] += row[j] * row[j]
     search.least_loss = largest(diagonal)
     for j in range(s.size):
+        search.condition = max(search.condition, diagonal[j])
         if s.coefs[j] * s.coefs[j] / diagonal[j] < search.least_loss:
             search.weakest, search.least_loss = j, s.coefs[j] * s.coefs[j] / diagonal[j]
 
@@ -134,7 +137,7 @@ cdef void pursue(
     cdef double best_score = surprise(D, s, 1)
     for j in range(D.stride):
         search.distances[j] = 1
-    search.energy = 1
+    search.energy = search.condition = 1
     turn(search, D, s, s.coefs, 0, 0)
     find_weakest(search, s)
     while True:
@@ -149,6 +152,21 @@ cdef void pursue(
         if error == noise or not known and s.size >= min(limit, 2 * chosen.size + 32):
             return
         error *= 0.7
+
+
+cdef void refit(
+    Dictionary[double]* D, Support[double]* s, const double* x, double norm, double* signal
+) noexcept nogil:
+    """Fit x afresh on the support's atoms: updates keep the errors of every support before."""
+    cdef Py_ssize_t j, atom, size = s.size, d = D.n_features
+    cdef double squared_length, correlation
+    s.size = 0
+    for j in range(size):
+        atom = s.atoms[j]
+        squared_length = overlaps[double](D, s, atom)
+        correlation = dot(x, D.atoms + atom * d, d) - explained[double](s)
+        admit[double](D, s, atom, correlation, squared_length, norm)
+    refine[double](D, s, x, norm, signal)
 
 
 def encode(
@@ -188,6 +206,8 @@ def encode(
                 pursue(&search, &D, &s, &chosen, limit, noise, noise_std >= 0)
                 for j in range(chosen.size):
                     chosen.coefs[j] *= norm
+                if search.condition > 1e4:
+                    refit(&D, &chosen, &X[i, 0], norm, search.signal)
             counts[i] = write_code[double](&chosen, &values[0] + total, &indices[0] + total)
             if D.stopped or counts[i] < 0 or not norm <= largest(&norm):
                 total = -1

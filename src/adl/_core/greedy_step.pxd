@@ -4,7 +4,7 @@ from libc.math cimport sqrt
 
 from adl._core.blas cimport axpy
 from adl._core.dictionary cimport Dictionary, length, support_products, synthesise
-from adl._core.support cimport Support, append, holds, move, solve
+from adl._core.support cimport Support, append, holds, inverse_trace, move, solve
 from adl._core.vector cimport Vec, broadcast, lane_sum, lanes, load, magnitude, real
 
 
@@ -43,15 +43,21 @@ cdef inline double misfit(
     return length(signal, D.n_features)
 
 
+cdef inline bint has_lost_digits(Support[real]* s, double norm) noexcept nogil:
+    """Whether the coefficients cancel each other, or the atoms are nearly dependent."""
+    return length(s.coefs, s.size) > 3 * norm or inverse_trace[real](s) > 256 + 8 * s.size
+
+
 cdef inline void refine(
     Dictionary[real]* D, Support[real]* s, const real* x, double norm, real* signal
 ) noexcept nogil:
-    """Large coefficients cancel each other and lose digits; the true residual restores them."""
+    """Restore lost digits by fitting the true residual, for as long as that takes much off it."""
     cdef Py_ssize_t _
-    if not s.size or length(s.coefs, s.size) <= 3 * norm:
-        return
-    for _ in range(2):
-        misfit(D, s, x, signal)
+    cdef double remaining
+    for _ in range(6 if has_lost_digits(s, norm) else 0):
+        remaining = misfit(D, s, x, signal)
         support_products(D, s, <const real*>signal)
         solve[real](s)
         move(s, <real>1)
+        if not length(s.halfway, s.size) > 1e-3 * remaining + D.rounding * norm:
+            return

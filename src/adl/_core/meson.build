@@ -33,7 +33,10 @@ translate = cython + [
   '-I', meson.project_source_root() / 'src', '-I', meson.current_build_dir(),
   '@INPUT@', '-o', '@OUTPUT@',
 ]
-flags = ['-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-Wno-unused-function']
+flags = [
+  '-ffp-contract=fast', '-fno-math-errno', '-fno-trapping-math', '-Wno-unused-function',
+  '-fno-strict-aliasing',  # one scratch array holds values of several types
+]
 
 # Memoryview support, shared so that it is compiled once.
 py.extension_module(

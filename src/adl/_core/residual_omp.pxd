@@ -19,7 +19,7 @@ from adl._core.peaks cimport (
 from adl._core.support cimport (
     Support, factor_row, holds, list_size, place_support, support_work_size, write_code,
 )
-from adl._core.thin_products cimport chosen_products, combine_rows
+from adl._core.thin_products cimport chosen_products, combine_rows, most_thin
 from adl._core.vector cimport bits, broadcast, epsilon, lanes, largest, load, real
 
 cdef enum:
@@ -297,6 +297,9 @@ cdef inline Py_ssize_t residual_omp(
     cdef Py_ssize_t i, ahead, last = 0, first = 0, read = 0, total = 0, d = n_features
     cdef Py_ssize_t size = rows_in_step(n_rows, n_atoms, d, limit)
     cdef bint running
+    # Which rows are handed over depends on the limit; thin products round alike whatever they are.
+    if n_rows and counts[0] != ~0:
+        size = min(size, most_thin(d))
     describe(&D, atoms, n_atoms, d, <const real*>NULL)
     D.checkpoint = checkpoint
     block.limit, block.bound, block.peaks = limit, bound, aligned(work)

@@ -4,6 +4,7 @@
 
 from libc.math cimport sqrt
 
+from adl._core.blas cimport dot
 from adl._core.vector cimport Vec, broadcast, lane_sum, lanes, largest, load, real, store
 
 cdef cppclass Support[T]:
@@ -44,6 +45,11 @@ cdef inline Py_ssize_t row_length(const real* like, Py_ssize_t j) noexcept nogil
 
 cdef inline real* factor_row(real* factor, Py_ssize_t j) noexcept nogil:
     return factor + (row_length(factor, j) * (j + (j & (lanes(factor) - 1))) >> 1)
+
+
+cdef inline real inverse_trace(Support[real]* s) noexcept nogil:
+    """The trace of G^-1, which is large if the atoms are nearly dependent."""
+    return dot[real](s.factor, s.factor, factor_row(s.factor, s.size) - s.factor)
 
 
 cdef inline bint holds(Support[real]* s, int atom) noexcept nogil:

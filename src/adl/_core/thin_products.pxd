@@ -10,8 +10,12 @@ ctypedef fused row_index:
     long
 
 
+cdef inline Py_ssize_t most_thin(Py_ssize_t n_features) noexcept nogil:
+    return max(1, min(n_features // 2, 32))
+
+
 cdef inline bint is_thin(Py_ssize_t n_rows, Py_ssize_t n_features) noexcept nogil:
-    return n_features >= lanes(<const float*>NULL) and n_rows <= min(n_features // 2, 32)
+    return n_features >= lanes(<const float*>NULL) and n_rows <= most_thin(n_features)
 
 
 cdef inline void product_tile(
