@@ -6,8 +6,9 @@ PY := $(VENV)/bin/python
 INSTALL := -m pip install --quiet --disable-pip-version-check
 PYTEST := -m pytest --quiet --numprocesses=auto --maxprocesses=8
 NATIVE_TESTS := -m native
+MINUTES ?= 30
 
-.PHONY: demo test lint bench reproduce dist-test sanitize
+.PHONY: demo test lint bench reproduce dist-test sanitized-build sanitize fuzz
 
 $(VENV)/.tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -53,13 +54,20 @@ dist-test: $(VENV)/.with-dev
 	env/bin/python $(INSTALL) --no-build-isolation ./embedding; \
 	env/bin/python -m pytest --quiet embedding
 
-sanitize:
-	$(MAKE) VENV=.venv-sanitize .venv-sanitize/.with-dev \
-		SETUP='-Db_sanitize=address,undefined -Db_lundef=false -Dbounds_checks=true -Doptimization=1 -Ddebug=true'
-	PATH="$(abspath .venv-sanitize)/bin:$$PATH" PYTHONMALLOC=malloc \
+SANITIZED := PATH="$(abspath .venv-sanitize)/bin:$$PATH" PYTHONMALLOC=malloc \
 	LD_PRELOAD="$$(c++ -print-file-name=libasan.so) $$(c++ -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 UBSAN_OPTIONS=halt_on_error=1:print_stacktrace=1 \
-		.venv-sanitize/bin/python -m pytest --quiet --capture=sys $(NATIVE_TESTS)
+	.venv-sanitize/bin/python
+
+sanitized-build:
+	$(MAKE) VENV=.venv-sanitize .venv-sanitize/.with-dev \
+		SETUP='-Db_sanitize=address,undefined -Db_lundef=false -Dbounds_checks=true -Doptimization=1 -Ddebug=true'
+
+sanitize: sanitized-build
+	$(SANITIZED) -m pytest --quiet --capture=sys $(NATIVE_TESTS)
+
+fuzz: sanitized-build
+	$(SANITIZED) -m tests.contract.fuzz $(MINUTES) $(SEED)
 
 reproduce: $(VENV)/.with-bench
 	$(PY) -m bench.reproduce $(ARGS)

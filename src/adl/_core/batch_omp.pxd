@@ -177,7 +177,7 @@ cdef inline Py_ssize_t batch_omp(
 ) noexcept nogil:
     """Code each row with up to `limit` atoms, or until its residual's norm is within `bound`.
 
-    Returns the number of unfinished rows, STOPPED, or -1 if a signal or a coefficient is not finite.
+    Returns the number of unfinished rows, STOPPED, or -1 if a signal or a code is not finite.
     An unfinished row takes `limit` places, which start with its n atoms, and has the count ~n.
     """
     cdef Dictionary[real] D

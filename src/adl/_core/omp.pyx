@@ -47,7 +47,8 @@ def without_gram(
         observed, squares = &mask[0, 0], &square_bytes[0, 0]
     with nogil:
         total = residual_omp(&X[0, 0], n, d, &atoms[0, 0], n_atoms, precision,
-                             start_of[float](singles), observed, squares, limit, bound, least_squares,
-                             &values[0], &indices[0], &counts[0], &work[0], <Checkpoint>checkpoint)
+                             start_of[float](singles), observed, squares, limit, bound,
+                             least_squares, &values[0], &indices[0], &counts[0], &work[0],
+                             <Checkpoint>checkpoint)
     pass_on(total == STOPPED)
     return min(total, 0)
