@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from adl._base import Estimator
+from adl._validation import unmasked
 
 MAX_CHANNELS = 64
 _LAYOUT = "(n_images, height, width) or (n_images, height, width, channels)"
@@ -76,9 +77,7 @@ def _as_array(X: ArrayLike) -> np.ndarray:
 
 
 def _as_stack(X: ArrayLike) -> np.ndarray:
-    if np.ma.is_masked(X):
-        raise ValueError("X has masked entries; fill them in first.")
-    images = _as_array(X)
+    images = _as_array(unmasked(X))
     if images.ndim not in (3, 4) or not images.size:
         raise ValueError(
             f"X must be a non-empty array of shape {_LAYOUT}, not {images.shape}. Pass one image "

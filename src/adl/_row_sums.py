@@ -1,51 +1,71 @@
 """Sums over samples, by one code path for arrays, memmaps and Dask arrays."""
 
+import math
+import operator
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from adl._core.threads import for_each, on_one_thread, row_chunks
+from adl._gross_rows import shortened
 from adl._lazy import boxed, is_dask_array, map_blocks, whole_rows
-from adl._validation import read_rows, working_dtype
+from adl._validation import read_rows, unmasked, working_dtype
 
-Terms = Callable[[np.ndarray], tuple]  # a block of rows -> arrays and numbers to be summed
+Terms = Callable[[np.ndarray], tuple]  # a block of rows -> arrays and numbers to sum, lists to join
 _FAN_IN = 8
 
 
 def _sum_in_memory(X: np.ndarray, terms: Terms, row_cost: float, n_jobs: int | None) -> list:
-    dtype = working_dtype(X)
-    totals: list[np.ndarray] = []
+    totals: list[Any] = []
 
     def add(parts: tuple) -> None:
         if not totals:
-            totals.extend(np.zeros(np.shape(part)) for part in parts)
+            totals.extend([] if type(part) is list else np.zeros(np.shape(part)) for part in parts)
         for total, part in zip(totals, parts, strict=True):
             total += part
 
     if len(X):
-        chunks = row_chunks(len(X), row_cost, X.shape[1] * dtype.itemsize, least_rows=512)
-        for_each(lambda rows: terms(read_rows(X, rows, dtype, None)), chunks, n_jobs, add)
+        chunks = row_chunks(
+            len(X), row_cost, X.shape[1] * working_dtype(X).itemsize, least_rows=512
+        )
+        for_each(lambda rows: terms(X[rows]), chunks, n_jobs, add)
     return totals
 
 
 def _sum_block(terms: Terms, row_cost: float, block: np.ndarray) -> np.ndarray:
-    return boxed(on_one_thread(_sum_in_memory, np.asarray(block), terms, row_cost, 1))
+    return boxed(on_one_thread(_sum_in_memory, np.asarray(unmasked(block)), terms, row_cost, 1))
 
 
 def _add(boxes: np.ndarray) -> np.ndarray:
-    return boxed([sum(parts) for parts in zip(*filter(None, boxes), strict=True)])
+    return boxed([reduce(operator.add, parts) for parts in zip(*filter(None, boxes), strict=True)])
+
+
+def _read(block: np.ndarray, dtype: np.dtype, limit: float) -> np.ndarray:
+    return shortened(read_rows(block, slice(None), dtype, None), limit)
+
+
+def _terms_as_read(block: np.ndarray, terms: Terms, dtype: np.dtype, limit: float) -> tuple:
+    return terms(_read(block, dtype, limit))
 
 
 class RowSums:
-    """Sums functions of the rows of X in float64, in an order that threads do not change."""
+    """Sums functions of the rows of X in float64, in an order that threads do not change.
+
+    The rows are read as ``dtype``, and shortened if longer than ``limit``.
+    """
 
     def __init__(self, X: Any, n_jobs: int | None) -> None:
         self.X, self.n_jobs = X, n_jobs
+        self.dtype, self.limit = working_dtype(X), math.inf
         self.blocks = whole_rows(X) if is_dask_array(X) else None
 
+    def read(self, rows: slice) -> np.ndarray:
+        return _read(self.X[rows], self.dtype, self.limit)
+
     def __call__(self, terms: Terms, row_cost: float) -> list:
+        terms = partial(_terms_as_read, terms=terms, dtype=self.dtype, limit=self.limit)
         if self.blocks is None:
             return _sum_in_memory(self.X, terms, row_cost, self.n_jobs)
         one_box = {"adjust_chunks": {"rows": 1}, "meta": np.empty(0, object)}

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core import cgroups, kernels
+from adl._lazy import is_dask_array
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -20,12 +21,19 @@ def working_dtype(X: Any) -> np.dtype:
     return _SINGLE if X.dtype.char in "fe" else _DOUBLE
 
 
+def unmasked(X: Any, name: str = "X") -> Any:
+    """X in memory, refused if it hides entries: converting it would bring them back."""
+    X = X.compute() if is_dask_array(X) else X
+    if np.ma.is_masked(X):
+        raise ValueError(f"{name} has masked entries; fill them in first.")
+    return X
+
+
 def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:
     """A non-empty 2-D array of real numbers, neither copied nor scanned: see ``read_rows``."""
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X
-    if np.ma.is_masked(X):
-        raise ValueError(f"{name} has masked entries; fill them in first.")
+    X = unmasked(X, name)
     from sklearn.utils import check_array  # takes most of a second, which plain arrays are spared
 
     try:

@@ -71,7 +71,7 @@ def test_objective_is_true_and_falls(seed, shape, init, logdet_weight, alpha):
     model = ADL(n_atoms, alpha=alpha, init=init, logdet_weight=logdet_weight, max_iter=6)
     W = model.set_params(frobenius_weight=0.2, random_state=seed).fit(X).components_
     assert_allclose(np.linalg.norm(W, axis=1), 1)
-    assert (np.diff(model.objective_) <= 0).all()
+    assert (np.diff(model.objective_) <= 1e-9 * (1 + abs(model.objective_[1:]))).all()
     _, misfit = reference.statistics(X, W, 0 if alpha else max(1, n_atoms // 10), alpha or 0)
     if n_atoms < d and logdet_weight == "auto":  # the atoms' own span
         W = W @ np.linalg.svd(W, full_matrices=False)[2].T

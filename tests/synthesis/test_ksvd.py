@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
+from sklearn.datasets import load_digits
 
 import adl
 from adl.metrics import atom_recovery, coherence, relative_error
@@ -121,6 +122,25 @@ def test_k_means_refills_empty_clusters_and_refuses_other_limits(rng):
         model.set_params(n_nonzero_coefs=2).fit(X)
 
 
+@pytest.mark.parametrize("n_far", [1, 5, 300])
+def test_k_means_finds_the_nearest_centre_beside_far_ones(n_far):
+    X = load_digits().data[:600].astype(np.float32)
+    if n_far < 300:
+        X[:n_far] *= 1e4
+    else:
+        X[:n_far] += 1e5
+    model = adl.KSVD(8, fixed_coefficient=True, random_state=0).fit(X)
+    assert_array_equal(
+        model.transform(X).argmax(axis=1), cdist(X, model.components_).argmin(axis=1)
+    )
+
+
+def test_the_exact_update_survives_tied_singular_values():
+    for size in range(2, 40):
+        model = adl.KSVD(1, n_nonzero_coefs=1, update="exact", random_state=0)
+        assert model.fit(np.eye(size) - 1 / size).objective_[-1] == pytest.approx(size - 2)
+
+
 def test_memory_follows_the_non_zeros(rng):
     X = rng.standard_normal((20_000, 64), np.float32)
     model = adl.KSVD(512, n_nonzero_coefs=8, max_iter=2, n_jobs=1)
@@ -144,6 +164,10 @@ def test_any_data_gives_unit_atoms(shape, exponent, dtype, learner, observed, in
     X = (rng.standard_normal(shape[:2]).round() * 10.0**exponent).astype(dtype)
     mask = None if observed is None else rng.random(X.shape) < observed
     model = learner(shape[2], n_nonzero_coefs=min(3, shape[2]), init=init, max_iter=6)
+    if mask is not None and not mask.any():
+        with pytest.raises(ValueError, match="nothing is observed"):
+            model.fit(X, mask=mask)
+        return
     model.set_params(random_state=0).fit(X, mask=mask)
     assert_allclose(np.linalg.norm(model.components_, axis=1), 1, rtol=1e-5)
     assert model.objective_[-1] <= 1.001 * np.sum(X.astype(float) ** 2)

@@ -11,6 +11,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each, interruptible, map_tasks, row_chunks
+from adl._gross_rows import all_lengths, length_limit
 from adl._kernel_matrix import Points
 from adl._lazy import lazy_on_dask
 from adl._linalg import matmul, row_norms
@@ -126,7 +127,7 @@ class KernelADL(Transformer):
     @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Choose landmarks among the rows of X, and learn the dictionary."""
-        X = self._check_input(X, reset=True)
+        X = self._ordinary_rows(self._check_input(X, reset=True))
         rng = as_generator(self.random_state)
         normalization = self._choose_landmarks(X, rng)
         features = self._features(X, normalization)
@@ -149,6 +150,15 @@ class KernelADL(Transformer):
         samples = decode(X, self._decoder, self.n_jobs)
         samples += self._decoder_offset
         return samples
+
+    def _ordinary_rows(self, X: np.ndarray) -> np.ndarray:
+        """X without a few far rows, which would set gamma, the mean and the pre-images alone."""
+        centre = np.median(read_rows(X, slice(None, None, -(-len(X) // 64)), np.float64), axis=0)
+        distances = all_lengths(
+            lambda rows: read_rows(X, rows, np.float64, None) - centre, X.shape, self.n_jobs
+        )
+        limit = length_limit(distances)
+        return X if limit == np.inf else X[distances <= limit]
 
     def _choose_landmarks(self, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Set the landmarks and gamma; return the matrix that turns kernel rows into features."""

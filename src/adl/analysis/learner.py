@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from adl._base import Transformer, fitting
 from adl._core.thread_budget import single_threaded_blas
 from adl._core.threads import for_each, interruptible, row_chunks
+from adl._gross_rows import remembered
 from adl._kept import kept
 from adl._lazy import is_dask_array, lazy_on_dask
 from adl._linalg import matmul, orthonormalised, unit_rows
@@ -22,7 +23,6 @@ from adl._validation import (
     check_integer,
     check_number,
     check_option,
-    read_rows,
     working_dtype,
 )
 from adl.analysis.penalties import Weights, misfit_per_atom
@@ -86,11 +86,14 @@ class ADL(Transformer):
     ----------
     components_ : ndarray of shape (n_components, n_features)
     objective_ : ndarray of shape (n_iter_,)
-        The objective after each pass of ``fit``, which never rises; after ``partial_fit``, each
-        batch's share of it.
+        The objective after each pass of ``fit``, which only rounding can raise; after
+        ``partial_fit``, each batch's share of it.
     n_iter_ : int
     logdet_weight_, coherence_weight_ : float
         The weights that were used.
+    max_length_ : float
+        Samples longer than this were gross: they count at a third of this length, in learning and
+        in ``objective_``. Infinite if there were none.
     """
 
     _needs_blas_held = False
@@ -134,19 +137,21 @@ class ADL(Transformer):
         max_iter, tol = check_integer(self.max_iter, "max_iter"), check_number(self.tol, "tol")
         resume = self.warm_start and hasattr(self, "components_")
         data, W, threshold = self._prepare(X, resume)
-        sums, dtype = RowSums(data, self.n_jobs), working_dtype(data)
+        given = sums = RowSums(data, self.n_jobs)
         wide = not is_dask_array(data) and len(data) + len(W) < data.shape[1]
-        n_samples, covariance = second_moments(sums, dtype, with_covariance=not wide)
+        n_samples, _, covariance = second_moments(sums, with_covariance=not wide)
         spectrum = (
-            span_spectrum(data, W, self._principal(W), self.n_jobs)
+            span_spectrum(sums.read(slice(None)), W, self._principal(W), self.n_jobs)
             if wide
             else covariance_spectrum(covariance)
         )
-        dictionary, weights = self._dictionary(W, threshold, spectrum, n_samples, dtype, resume)
+        dictionary, weights = self._dictionary(
+            W, threshold, spectrum, n_samples, sums.dtype, resume
+        )
         basis = None
         if _repays_projection(data, dictionary.axes):
             basis = dictionary.leave_axes()
-            sums = RowSums(_projected(data, basis, self.n_jobs), self.n_jobs)
+            sums = RowSums(_projected(sums, basis), self.n_jobs)
 
         W = dictionary.atoms()
         cross, misfit = coding_statistics(sums, W, threshold)
@@ -154,19 +159,15 @@ class ADL(Transformer):
         with progress_bar(max_iter, "ADL", self.verbose) as bar:
             for _ in range(max_iter):
                 dictionary.descend(cross)
-                updated = dictionary.atoms()
-                cross, misfit = coding_statistics(sums, updated, threshold)
-                value = misfit + dictionary.penalty_value()
-                gain = objective[-1] - value
-                if gain > 0:  # else only rounding is left
-                    W = updated
-                objective.append(min(value, objective[-1]))
+                W = dictionary.atoms()
+                cross, misfit = coding_statistics(sums, W, threshold)
+                objective.append(misfit + dictionary.penalty_value())
                 bar.update()
-                if gain <= tol * misfit:
+                if objective[-2] - objective[-1] <= tol * misfit:
                     break
         if basis is not None:
             W = unit_rows(matmul(W, basis.T, self.n_jobs))
-        self._record(W, weights, objective[1:], stream=None)
+        self._record(W, given, weights, objective[1:], stream=None)
         return self
 
     @fitting
@@ -174,10 +175,12 @@ class ADL(Transformer):
         """Update the dictionary once, from this batch and a fading sum of earlier batches."""
         resume = hasattr(self, "components_")
         data, W, threshold = self._prepare(X, resume)
-        sums, dtype = RowSums(data, self.n_jobs), working_dtype(data)
-        n_samples, covariance = second_moments(sums, dtype)
+        sums = RowSums(data, self.n_jobs)
         past = self._stream if resume else None
         stream = dict(past or {"seen": 0, "count": 0.0, "covariance": 0.0, "cross": 0.0})
+        earlier = stream.get("lengths", np.zeros(0))
+        n_samples, lengths, covariance = second_moments(sums, earlier_lengths=earlier)
+        stream["lengths"] = remembered(earlier, lengths)
         stream["seen"] += n_samples
         fade = (1 - n_samples / stream["seen"]) ** _FORGETTING
         stream["count"] = fade * stream["count"] + n_samples
@@ -185,14 +188,13 @@ class ADL(Transformer):
 
         spectrum = covariance_spectrum(stream["covariance"])
         count = stream["count"]
-        dictionary, weights = self._dictionary(W, threshold, spectrum, count, dtype, resume)
+        dictionary, weights = self._dictionary(W, threshold, spectrum, count, sums.dtype, resume)
         cross, misfit = coding_statistics(sums, dictionary.atoms(), threshold)
         value = misfit + dictionary.penalty_value() * n_samples / count
         stream["cross"] = fade * stream["cross"] + cross
         dictionary.descend(stream["cross"])
-        self._record(
-            dictionary.atoms(), weights, np.append(self.objective_ if past else [], value), stream
-        )
+        objective = np.append(self.objective_ if past else [], value)
+        self._record(dictionary.atoms(), sums, weights, objective, stream)
         return self
 
     @lazy_on_dask
@@ -269,9 +271,15 @@ class ADL(Transformer):
         return Dictionary(W.astype(dtype), spectrum, weights, self.n_jobs), weights
 
     def _record(
-        self, W: np.ndarray, weights: Weights, objective: ArrayLike, stream: dict | None
+        self,
+        W: np.ndarray,
+        sums: RowSums,
+        weights: Weights,
+        objective: ArrayLike,
+        stream: dict | None,
     ) -> None:
-        self.components_ = W
+        self.components_ = W.astype(working_dtype(sums.X), copy=False)
+        self.max_length_ = sums.limit
         self.logdet_weight_, self.coherence_weight_ = weights.logdet, weights.coherence
         self.objective_ = np.array(objective)
         self.n_iter_ = len(self.objective_)
@@ -284,13 +292,13 @@ def _repays_projection(X: Any, axes: np.ndarray) -> bool:
     return few and len(X) * axes[0].nbytes <= _PROJECTED_BYTES
 
 
-def _projected(X: np.ndarray, axes: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    out = np.empty((len(X), axes.shape[1]), axes.dtype)
+def _projected(sums: RowSums, axes: np.ndarray) -> np.ndarray:
+    out = np.empty((len(sums.X), axes.shape[1]), axes.dtype)
 
     def fill(rows: slice) -> None:
-        np.matmul(read_rows(X, rows, axes.dtype, None), axes, out=out[rows])
+        np.matmul(sums.read(rows), axes, out=out[rows])
 
-    for_each(fill, row_chunks(len(X), axes.size, len(axes) * axes.itemsize), n_jobs)
+    for_each(fill, row_chunks(len(out), axes.size, len(axes) * axes.itemsize), sums.n_jobs)
     return out
 
 

@@ -4,14 +4,19 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from adl._core import kernels
 from adl._core.threads import interruptible
+from adl._gross_rows import length_limit
 from adl._linalg import matmul
 from adl._normal_equations import lower_gram
 from adl._row_sums import RowSums
-from adl._validation import check_finite, check_memory, read_rows
+from adl._validation import check_finite, check_memory
 from adl.coding.analysis import SELECTION_COST, Threshold
+
+_LEAST_SPREAD = 1e-3  # the share of the energy beside the mean's, below which float32 loses it
+_SAMPLED_ROWS, _LONGEST_ROWS = 2**15, 256  # whose lengths are kept, to tell the gross ones
 
 
 class Spectrum(NamedTuple):
@@ -21,28 +26,52 @@ class Spectrum(NamedTuple):
     axes: np.ndarray
 
 
-def _moments(block: np.ndarray, with_covariance: bool) -> tuple:
+def _moments(block: np.ndarray, with_covariance: bool, stride: int) -> tuple:
     with np.errstate(all="ignore"):
-        energy = np.vecdot(block, block).sum(dtype=np.float64)
+        squares = np.vecdot(block, block)
+        energy = squares.sum(dtype=np.float64)
         if not energy < np.finfo(block.dtype).max / 4:
             check_finite(block)
             raise ValueError(f"X is too large: its squares overflow {block.dtype}. Scale it down.")
         covariance = block.T @ block if with_covariance else 0
-    return len(block), energy, bool(energy or block.any()), covariance
+        total = np.ones(len(block), block.dtype) @ block if block.dtype == np.float32 else 0
+    signal = bool(energy or block.any())
+    return (
+        len(block),
+        [squares[::stride].copy()],
+        [squares.max()],
+        energy,
+        signal,
+        total,
+        covariance,
+    )
 
 
-def second_moments(sums: RowSums, dtype: np.dtype, with_covariance: bool = True) -> tuple:
-    """Check the data; return the number of samples and X'X."""
+def second_moments(
+    sums: RowSums, with_covariance: bool = True, earlier_lengths: ArrayLike = ()
+) -> tuple:
+    """Check the data; return the number of samples, the lengths of some, and X'X.
+
+    From here on, ``sums`` shortens any gross rows, and reads a large offset in float64.
+    """
     d = sums.X.shape[1]
     if with_covariance:
         check_memory((3, d, d), np.float64, "The covariance of X's features")
-    totals = sums(partial(_moments, with_covariance=with_covariance), d * (d / 2 + 16))
-    if not totals:
+    stride = 1 + int(np.nan_to_num(sums.X.shape[0])) // _SAMPLED_ROWS  # Dask may not know it
+    terms = partial(_moments, with_covariance=with_covariance, stride=stride)
+    measure = partial(sums, terms, d * (d / 2 + 16))
+    if not (totals := measure()):
         raise ValueError("X has no samples.")
-    n_samples, energy, any_signal, covariance = totals
-    if any_signal and energy < n_samples * d * 1e3 * float(np.finfo(dtype).tiny):
-        raise ValueError(f"X is too small: its squares underflow {dtype}. Scale it up.")
-    return int(n_samples), covariance
+    n_samples, squares, peaks = int(totals[0]), np.concatenate(totals[1]), np.sort(totals[2])
+    lengths = np.sqrt(np.append(squares, peaks[peaks > squares.max()][-_LONGEST_ROWS:]))
+    sums.limit = length_limit(np.concatenate([earlier_lengths, lengths]))
+    *_, energy, any_signal, total, covariance = measure() if sums.limit < lengths.max() else totals
+    if any_signal and energy < n_samples * d * 1e3 * float(np.finfo(sums.dtype).tiny):
+        raise ValueError(f"X is too small: its squares underflow {sums.dtype}. Scale it up.")
+    if np.vdot(total, total) > (1 - _LEAST_SPREAD) * n_samples * energy:
+        sums.dtype = np.dtype(np.float64)
+        covariance = measure()[-1]
+    return n_samples, lengths, covariance
 
 
 def covariance_spectrum(covariance: np.ndarray) -> Spectrum:
@@ -59,7 +88,7 @@ def span_spectrum(
     If ``principal``, only as many leading axes as there are atoms are needed.
     """
     if principal and len(atoms) <= len(X):
-        rows = read_rows(X, slice(None), np.float64, None)
+        rows = X.astype(np.float64, copy=False)
         energies, mixes = covariance_spectrum(lower_gram(rows.T, n_jobs))
         energies = energies[: len(atoms)]
         if energies[-1] > 1e-6 * energies[0]:  # else these axes would not be orthogonal

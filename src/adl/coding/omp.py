@@ -71,9 +71,17 @@ def _costs(D: Dictionary, steps: int, least_squares: bool) -> tuple[float, float
 
 
 def omp_coder(
-    X: np.ndarray, D: Dictionary, pursuit: Pursuit, mask: np.ndarray | None, n_jobs: int | None
+    X: np.ndarray,
+    D: Dictionary,
+    pursuit: Pursuit,
+    mask: np.ndarray | None,
+    n_jobs: int | None,
+    handicaps: np.ndarray | None = None,
 ) -> ChunkCoder:
-    """The coder of checked arguments."""
+    """The coder of checked arguments.
+
+    Under a mask, each atom competes as if its handicap were added to the square of each entry.
+    """
     unit = D.unit
     atoms, least_squares = unit.atoms, pursuit.least_squares
     steps = pursuit.limit if pursuit.bound == 0 else min(pursuit.limit, 4 + D.n_features // 16)
@@ -87,7 +95,10 @@ def omp_coder(
         coarse = unit.coarse_gram
     squares = None
     if mask is not None:
-        squares = np.square(atoms if singles is None else singles).view(np.uint8)
+        squares = np.square(atoms if singles is None else singles)
+        if handicaps is not None:
+            squares += handicaps[:, None]
+        squares = squares.view(np.uint8)
 
     def encode(rows: slice, *code: np.ndarray) -> None:
         block = read_rows(X, rows, D.dtype, None)

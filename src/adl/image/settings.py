@@ -46,7 +46,9 @@ def check_settings(
     if hasattr(dictionary, "fit"):
         from sklearn.utils.validation import check_is_fitted
 
+        from adl._base import Estimator
         from adl.analysis.learner import ADL
+        from adl.coding.transformer import SynthesisTransformer
 
         check_is_fitted(dictionary)
         if not hasattr(dictionary, "components_"):
@@ -56,6 +58,11 @@ def check_settings(
                 raise ValueError(
                     f'dictionary holds analysis atoms; use method="adl", not {method!r}.'
                 )
+        elif isinstance(dictionary, Estimator) and not isinstance(dictionary, SynthesisTransformer):
+            raise ValueError(
+                f"dictionary is a {type(dictionary).__name__}, whose atoms do not apply to plain "
+                "patches. Fit ADL or KSVD to adl.image.extract_patches instead."
+            )
         elif method == "adl":
             method = "ksvd"
         dictionary = dictionary.components_

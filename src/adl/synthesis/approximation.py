@@ -5,11 +5,13 @@ from functools import partial
 from itertools import pairwise, starmap
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.linalg import eigh, get_blas_funcs
 
 from adl._core import kernels
 from adl._core.thread_budget import thread_count
 from adl._core.threads import for_each, row_chunks
+from adl._gross_rows import all_lengths, length_limit, shortened, shortenings
 from adl._linalg import row_norms, unit_rows
 from adl._validation import check_memory, read_rows
 from adl.coding.collect import ChunkCoder, collect_codes
@@ -28,11 +30,23 @@ def sum_of_squares(errors: np.ndarray) -> float:
     return total
 
 
+def _leading_axis(gram: np.ndarray) -> np.ndarray:
+    axes = eigh(gram, subset_by_index=[len(gram) - 1] * 2, check_finite=False)[1]
+    # LAPACK's search for one eigenvalue can find none if the largest are tied.
+    return (axes if axes.size else np.linalg.eigh(gram)[1])[:, -1]
+
+
 class Approximation:
-    """``X = codes @ atoms + residuals`` wherever the mask is True."""
+    """``X = codes @ atoms + residuals`` wherever the mask is True. Gross rows are shortened."""
 
     def __init__(
-        self, X: np.ndarray, mask: np.ndarray | None, dtype: np.dtype, n_jobs: int | None
+        self,
+        X: np.ndarray,
+        mask: np.ndarray | None,
+        dtype: np.dtype,
+        bound: float,
+        n_jobs: int | None,
+        earlier_lengths: ArrayLike = (),
     ) -> None:
         check_memory(X.shape, dtype, "The residuals (MiniBatchKSVD needs none)")
         if len(X) >= 2**31:
@@ -40,8 +54,19 @@ class Approximation:
         self.X, self.n_jobs = X, n_jobs
         self.mask = None if mask is None else np.ascontiguousarray(mask, np.uint8)
         self.n_observed = X.size if mask is None else np.count_nonzero(mask)
+        self.observed = self.n_observed / X.size
         self.residuals = aligned_empty(len(X), X.shape[1], dtype)
         self.errors = np.empty(len(X))  # the residuals' norms
+
+        def observed(rows: slice) -> np.ndarray:
+            block = read_rows(X, rows, dtype, None)
+            return block if mask is None else np.where(mask[rows], block, 0)
+
+        self.lengths = all_lengths(observed, X.shape, n_jobs)
+        known = np.concatenate([earlier_lengths, self.lengths])
+        self.limit = length_limit(known, bound)
+        if self.limit < math.inf:
+            self.X = shortened(observed(slice(None)), self.limit)
 
     def code(self, coder: ChunkCoder, atoms: np.ndarray) -> None:
         """Code the samples over ``atoms``, which later steps change in place."""
@@ -89,8 +114,7 @@ class Approximation:
         if E.any():
             tall = unit_rows(E.reshape(1, -1)).reshape(E.shape)
             tall = tall if len(E) >= len(old) else tall.T
-            top = [tall.shape[1] - 1] * 2
-            vector = eigh(tall.T @ tall, subset_by_index=top, check_finite=False)[1][:, 0]
+            vector = _leading_axis(tall.T @ tall)
             new = unit_rows((vector if len(E) >= len(old) else tall @ vector)[None])[0]
             self.atoms[atom] = new if new @ old >= 0 else -new
         self.coefs[entries] = E @ self.atoms[atom]
@@ -123,6 +147,16 @@ class Approximation:
     def error(self) -> float:
         """The squared norm of all residuals."""
         return sum_of_squares(self.errors)
+
+    def given_error(self) -> float:
+        """The same, with the gross rows at their given lengths."""
+        if self.limit == math.inf:
+            return self.error()
+        return sum_of_squares(self.errors * shortenings(self.lengths, self.limit))
+
+    def unseen_variance(self) -> float:
+        """The squared error to expect of a missing entry, by generalised cross-validation."""
+        return self.error() * self.n_observed / max(self.n_observed - len(self.coefs), 1) ** 2
 
     def users(self, atom: int) -> np.ndarray:
         return self.rows[self.starts[atom] : self.starts[atom + 1]]

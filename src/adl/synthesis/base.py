@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adl._gross_rows import length_limit, shortenings
 from adl._linalg import row_norms, unit_rows
 from adl._starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
 from adl._validation import (
     check_finite,
+    check_number,
     check_option,
     read_rows,
     working_dtype,
@@ -17,6 +19,30 @@ from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary, kept_dictionary
 from adl.coding.omp import check_mask, check_pursuit, omp_coder
 from adl.coding.transformer import SynthesisTransformer
+from adl.synthesis.approximation import Approximation
+from adl.synthesis.prior import Prior
+
+_PARALLEL = 0.003  # a squared sine, below which rows differ by little but a shared offset
+_MOST_OFFSETS = 16
+
+
+def without_offset(rows: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit rows less their parts along unit offsets, and whether that was nearly all of each."""
+    rests = rows - np.vecdot(rows, offsets)[:, None] * offsets
+    squares = np.vecdot(rests, rests)
+    return rests, (squares < _PARALLEL) & (squares > (16 * np.finfo(rows.dtype).eps) ** 2)
+
+
+def _offsets_apart(atoms: np.ndarray) -> np.ndarray:
+    """If most atoms are nearly parallel to one of the first few, keep only how they differ from it.
+
+    Pursuit could hardly tell them apart, and in float32 not at all.
+    """
+    alike = np.square(atoms @ atoms[:_MOST_OFFSETS].T) > 1 - _PARALLEL
+    if not len(atoms) or np.mean(alike.sum(axis=1) > (np.arange(len(atoms)) < _MOST_OFFSETS)) < 0.9:
+        return atoms
+    rests, parallel = without_offset(atoms, atoms[alike.argmax(axis=1)])
+    return np.where(parallel[:, None], unit_rows(rests), atoms)
 
 
 def distinct_rows(rows: np.ndarray) -> np.ndarray:
@@ -43,14 +69,31 @@ def drawn_samples(
 class SynthesisLearner(SynthesisTransformer):
     """Subclasses write ``fit(X, y=None, mask=None)``."""
 
+    _prior: tuple | None = None  # a Prior's fields, if the model was fitted to samples with gaps
+
     def _transform(self, X: np.ndarray, mask: ArrayLike | None = None) -> Any:
         D = kept_dictionary(self, self.components_, working_dtype(X), "components_")
-        coder = self._coder(X, D, check_mask(mask, X))
+        coder = self._coder(X, D, check_mask(mask, X), self._fitted_prior())
         return collect_codes(coder, sparse=self.sparse_output, n_jobs=self.n_jobs)
 
-    def _coder(self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None) -> ChunkCoder:
+    def _coder(
+        self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, prior: Prior | None
+    ) -> ChunkCoder:
         limits = self.n_nonzero_coefs, self.max_residual, self.selection
-        return omp_coder(X, D, check_pursuit(*limits, D.atoms.shape), mask, self.n_jobs)
+        pursuit = check_pursuit(*limits, D.atoms.shape)
+        if mask is None or prior is None:
+            return omp_coder(X, D, pursuit, mask, self.n_jobs)
+        return prior.coder(X, D, pursuit, mask, self.n_jobs)
+
+    def _fitted_prior(self) -> Prior | None:
+        fitted = self._prior is not None and len(self._prior[0]) == len(self.components_)
+        return Prior(*self._prior or ()) if fitted else None
+
+    def _approximation(
+        self, X: np.ndarray, mask: np.ndarray | None, earlier_lengths: ArrayLike = ()
+    ) -> Approximation:
+        bound = check_number(self.max_residual or 0, "max_residual")
+        return Approximation(X, mask, working_dtype(X), bound, self.n_jobs, earlier_lengths)
 
     def _requested_atoms(self, n_features: int, resume: bool) -> int | None:
         return requested_atoms(self.n_components, n_features, self.components_ if resume else None)
@@ -60,6 +103,8 @@ class SynthesisLearner(SynthesisTransformer):
     ) -> np.ndarray:
         """New unit atoms, in X's precision."""
         d = X.shape[1]
+        if mask is not None and not mask.any():
+            raise ValueError("mask is False everywhere, so nothing is observed; True is observed.")
         n_atoms = self._requested_atoms(d, resume)
         if resume or not isinstance(self.init, str):
             atoms = given_atoms(self.components_ if resume else self.init, n_atoms, d)
@@ -70,9 +115,11 @@ class SynthesisLearner(SynthesisTransformer):
             if self.init == "samples":
                 # Long samples weigh most in the error, so they are drawn in proportion to length.
                 samples = drawn_samples(X, mask, 6 * size, rng)
-                keys = row_norms(samples) / rng.exponential(size=len(samples))
+                lengths = row_norms(samples)
+                keys = lengths / shortenings(lengths, length_limit(lengths))
+                keys /= rng.exponential(size=len(samples))
                 chosen = np.argsort(-keys, kind="stable")[: min(size, np.count_nonzero(keys))]
-                atoms = unit_rows(samples[chosen])
+                atoms = _offsets_apart(unit_rows(samples[chosen]))
             if len(atoms) < size:
                 atoms = np.vstack([atoms, random_atoms(size - len(atoms), d, rng)])
         return np.ascontiguousarray(atoms, working_dtype(X))

@@ -22,6 +22,7 @@ from adl.coding.dictionary import Dictionary
 from adl.coding.omp import check_mask
 from adl.synthesis.approximation import Approximation
 from adl.synthesis.base import SynthesisLearner
+from adl.synthesis.prior import Prior
 from adl.synthesis.replacement import replace_unused, split_overloaded
 
 _CONVERTED_BYTES = 2**26  # samples up to this are put in the kernels' form once, not in each pass
@@ -36,6 +37,7 @@ class Pass(NamedTuple):
     error: float
     n_nonzero: int
     n_replaced: int
+    prior: Prior | None = None
 
 
 def _is_calm(values: list[float], tol: float) -> bool:
@@ -70,6 +72,7 @@ class BatchLearner(SynthesisLearner):
                 if len(errors) == max_iter or (_is_calm(errors, tol) and _is_calm(sizes, tol)):
                     break
         self.components_, self.n_iter_ = done.atoms, len(errors)
+        self._prior = done.prior and tuple(done.prior)
         self.objective_, self.n_nonzero_, self.n_replaced_ = map(
             np.array, (errors, sizes, replaced)
         )
@@ -84,11 +87,12 @@ class BatchLearner(SynthesisLearner):
 
         Splits and momentum may do harm, so they come after the yield: another pass will follow.
         """
-        fit, daring = Approximation(X, mask, atoms.dtype, self.n_jobs), 1.0
+        fit, daring = self._approximation(X, mask), 1.0
         fresh = not (self.warm_start and hasattr(self, "components_"))
+        prior = None if fresh or fit.observed == 1 else self._fitted_prior()
         earlier, moved, last_cost = atoms.copy(), np.zeros(0, np.intp), (np.inf, np.inf)
         for index in count():
-            fit.code(self._coder(fit.X, Dictionary(atoms, atoms.dtype), mask), atoms)
+            fit.code(self._coder(fit.X, Dictionary(atoms, atoms.dtype), mask, prior), atoms)
             cost = (0 if self.max_residual is None else len(fit.coefs), fit.error())
             daring = min(daring * (_DAMPING if cost > last_cost else _RECOVERY), 1.0)
             last_cost, start = cost, atoms.copy()
@@ -96,7 +100,10 @@ class BatchLearner(SynthesisLearner):
             for _ in range(self._n_sweeps):
                 fit.update_atoms(self.update == "exact", thresholds)
             renewed = replace_unused(fit, (fit.n_users == 0) & self.replace_atoms)
-            yield Pass(atoms, fit.error(), len(fit.coefs), len(moved) + len(renewed))
+            if fit.observed < 1:
+                variances = fit.atom_energies() / len(X)
+                prior = Prior.measured(variances, fit.unseen_variance(), fit.observed)
+            yield Pass(atoms, fit.given_error(), len(fit.coefs), len(moved) + len(renewed), prior)
             if self.replace_atoms and index + _SETTLING_PASSES < self.max_iter:
                 moved = split_overloaded(fit, fit.atom_energies(), daring**2)
             else:

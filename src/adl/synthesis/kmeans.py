@@ -16,15 +16,19 @@ from adl.synthesis.replacement import worst_samples
 
 def _labeller(centres: np.ndarray) -> Callable[[np.ndarray, np.ndarray], None]:
     """A function that writes, for each row of a block, the index of its nearest centre."""
-    # With m the centres' mean and c = m + e, the nearest has the largest x.e - (m + e/2).e.
-    middle = centres.mean(axis=0)
+    # With m amid the centres and c = m + e, the nearest has the largest x.e - (m + e/2).e.
+    middle = np.sort(few := centres[:: -(-len(centres) // 9)], axis=0)[len(few) // 2]
     directions = centres - middle
-    unit = float(row_norms(directions).max()) or 1.0
+    reaches = row_norms(directions)
+    unit = float(reaches.max()) or 1.0
     directions /= unit
     offsets = -(directions @ middle) - np.vecdot(directions, directions) * (unit / 2)
+    doubts = (
+        4 * np.finfo(centres.dtype).eps * (reaches / unit) * (row_norms(middle[None]) + reaches)
+    )
 
     def label(block: np.ndarray, labels: np.ndarray) -> None:
-        if not kernels.ksvd.nearest(block, directions, offsets, labels):
+        if not kernels.ksvd.nearest(block, centres, directions, offsets, doubts, labels):
             raise_not_finite(block, centres)
 
     return label

@@ -12,6 +12,7 @@ from adl.coding.omp import SELECTIONS
 from adl.synthesis.base import drawn_samples
 from adl.synthesis.batch import BatchLearner, Pass
 from adl.synthesis.kmeans import lloyd_passes, nearest_coder
+from adl.synthesis.prior import Prior
 
 
 class KSVD(BatchLearner):
@@ -103,8 +104,12 @@ class KSVD(BatchLearner):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _coder(self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None) -> ChunkCoder:
-        return nearest_coder(X, D.atoms) if self._is_kmeans(mask) else super()._coder(X, D, mask)
+    def _coder(
+        self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, prior: Prior | None
+    ) -> ChunkCoder:
+        if self._is_kmeans(mask):
+            return nearest_coder(X, D.atoms)
+        return super()._coder(X, D, mask, prior)
 
     def _passes(self, X: np.ndarray, mask: np.ndarray | None, atoms: np.ndarray) -> Iterator[Pass]:
         if self._is_kmeans(mask):

@@ -6,12 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._base import fitting
+from adl._gross_rows import remembered
 from adl._progress import progress_bar
 from adl._validation import Seed, as_generator, check_integer, check_number, read_rows
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import check_mask
-from adl.synthesis.approximation import Approximation
 from adl.synthesis.base import SynthesisLearner
+from adl.synthesis.prior import Prior
 from adl.synthesis.replacement import replace_unused, split_overloaded
 
 _FORGETTING = 16  # a batch's weight is (share of the stream then seen) ** this
@@ -122,7 +123,9 @@ class MiniBatchKSVD(SynthesisLearner):
         atoms = self._starting_atoms(X, mask, rng, resume)
         zeros = np.zeros(len(atoms))
         fresh = {"energies": zeros, "idle": zeros, "count": 0.0, "seen": 0, "unreviewed": 0.0}
-        return X, mask, (self._stream if resume else fresh) | {"atoms": atoms}
+        fresh |= {"lengths": zeros[:0], "noise": 0.0}
+        prior = self._fitted_prior() if resume else None
+        return X, mask, fresh | (self._stream if resume else {}) | {"atoms": atoms, "prior": prior}
 
     def _batch_count(self, n_samples: int, stream: dict) -> int:
         size = max(1024, 4 * len(stream["atoms"])) if self.batch_size is None else self.batch_size
@@ -139,16 +142,22 @@ class MiniBatchKSVD(SynthesisLearner):
         """Update the stream from some rows; return their coding error and non-zeros."""
         atoms = stream["atoms"]
         X, mask = read_rows(X, rows, atoms.dtype, None), None if mask is None else mask[rows]
-        fit = Approximation(X, mask, atoms.dtype, self.n_jobs)
-        fit.code(self._coder(X, Dictionary(atoms, atoms.dtype), mask), atoms)
-        error, uses = fit.error(), len(fit.coefs) / len(atoms)
+        fit = self._approximation(X, mask, stream["lengths"])
+        stream["lengths"] = remembered(stream["lengths"], fit.lengths)
+        prior = stream["prior"] if fit.observed < 1 else None
+        fit.code(self._coder(fit.X, Dictionary(atoms, atoms.dtype), mask, prior), atoms)
+        error, uses = fit.given_error(), len(fit.coefs) / len(atoms)
 
         stream["seen"] += len(X)
         fade = (1 - len(X) / stream["seen"]) ** _FORGETTING
-        inertia = fade * stream["energies"] * (fit.n_observed / X.size)
+        inertia = fade * stream["energies"] * fit.observed
         fit.update_atoms(exact=False, inertia=np.sqrt(inertia))
         stream["energies"] = fade * stream["energies"] + fit.atom_energies()
         stream["count"] = fade * stream["count"] + len(X)
+        stream["noise"] += (fit.unseen_variance() - stream["noise"]) * len(X) / stream["count"]
+        if 0 < fit.observed < 1:
+            variances = stream["energies"] / stream["count"]
+            stream["prior"] = Prior.measured(variances, stream["noise"], fit.observed)
         stream["idle"] = np.where(fit.n_users, 0, stream["idle"] + uses)
         stream["unreviewed"] += uses
         if self.replace_atoms:
@@ -162,6 +171,7 @@ class MiniBatchKSVD(SynthesisLearner):
 
     def _record(self, stream: dict, objective: list[float]) -> Self:
         self.components_ = stream.pop("atoms")
+        self._prior = (prior := stream.pop("prior")) and tuple(prior)
         self.objective_, self.n_iter_ = np.array(objective), len(objective)
         self.n_samples_seen_, self._stream = stream["seen"], stream
         return self

@@ -6,7 +6,7 @@ from adl._linalg import row_norms, unit_rows
 from adl._validation import read_rows, working_dtype
 from adl.metrics import nearest_atoms
 from adl.synthesis.approximation import Approximation
-from adl.synthesis.base import distinct_rows
+from adl.synthesis.base import distinct_rows, without_offset
 
 _OPTIMISM = 6  # a split gains more than the residuals show, once its users are coded afresh
 _LEAST_SPREAD = 0.005  # below this squared tangent, the halves would have a cosine above 0.99
@@ -35,8 +35,10 @@ def replace_unused(fit: Approximation, unused: np.ndarray) -> np.ndarray:
     atoms = np.flatnonzero(unused)
     if not len(atoms):
         return atoms
-    samples = worst_samples(fit.X, fit.mask, fit.errors, len(atoms))
-    fit.atoms[atoms[: len(samples)]] = unit_rows(samples)
+    samples = unit_rows(worst_samples(fit.X, fit.mask, fit.errors, len(atoms)))
+    rests, parallel = without_offset(samples, fit.atoms[fit.n_users.argmax()])
+    samples[parallel] = unit_rows(rests[parallel])
+    fit.atoms[atoms[: len(samples)]] = samples
     return atoms[: len(samples)]
 
 
