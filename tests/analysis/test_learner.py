@@ -71,7 +71,7 @@ def test_objective_is_true_and_falls(seed, shape, init, logdet_weight, alpha):
     model = ADL(n_atoms, alpha=alpha, init=init, logdet_weight=logdet_weight, max_iter=6)
     W = model.set_params(frobenius_weight=0.2, random_state=seed).fit(X).components_
     assert_allclose(np.linalg.norm(W, axis=1), 1)
-    assert (np.diff(model.objective_) <= 1e-9 * (1 + abs(model.objective_[1:]))).all()
+    assert (np.diff(model.objective_) <= 0).all()
     _, misfit = reference.statistics(X, W, 0 if alpha else max(1, n_atoms // 10), alpha or 0)
     if n_atoms < d and logdet_weight == "auto":  # the atoms' own span
         W = W @ np.linalg.svd(W, full_matrices=False)[2].T
@@ -103,6 +103,19 @@ def test_partial_fit_recovers_it_too(rng):
         model.partial_fit(batch)
     assert np.abs(model.components_ @ basis.T).max(axis=0).min() > 0.99
     assert model.n_iter_ == 200
+
+
+def test_a_bad_step_shows_in_the_objective(rng, monkeypatch):
+    X, basis = planted(rng)
+
+    def spoil(dictionary, cross):
+        dictionary.V = unit_rows(dictionary.V + next(sizes) * rng.standard_normal((12, 12)))
+
+    monkeypatch.setattr("adl.analysis.update.Dictionary.descend", spoil)
+    model = ADL(n_nonzero_coefs=2, init=basis, max_iter=1)
+    sizes = iter([0, 0.1])
+    still, spoiled = (model.fit(X).objective_[-1] for _ in range(2))
+    assert spoiled > still + 1
 
 
 def test_wide_data_takes_the_same_steps(rng):

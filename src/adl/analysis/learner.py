@@ -38,6 +38,7 @@ from adl.coding.analysis import Threshold, check_threshold, threshold_codes
 from adl.coding.decode import decode
 
 _PROJECTED_BYTES = 2**27
+_ROUNDING = 100  # of the objective, in roundings of the atoms' scores' energy
 _FORGETTING = 8  # in partial_fit, a batch's weight is (share of the stream then seen) ** this
 
 
@@ -86,8 +87,8 @@ class ADL(Transformer):
     ----------
     components_ : ndarray of shape (n_components, n_features)
     objective_ : ndarray of shape (n_iter_,)
-        The objective after each pass of ``fit``, which only rounding can raise; after
-        ``partial_fit``, each batch's share of it.
+        The objective after each pass of ``fit``, which never rises; after ``partial_fit``, each
+        batch's share of it.
     n_iter_ : int
     logdet_weight_, coherence_weight_ : float
         The weights that were used.
@@ -159,9 +160,14 @@ class ADL(Transformer):
         with progress_bar(max_iter, "ADL", self.verbose) as bar:
             for _ in range(max_iter):
                 dictionary.descend(cross)
-                W = dictionary.atoms()
-                cross, misfit = coding_statistics(sums, W, threshold)
-                objective.append(misfit + dictionary.penalty_value())
+                updated = dictionary.atoms()
+                cross, misfit = coding_statistics(sums, updated, threshold)
+                value = misfit + dictionary.penalty_value()
+                rounding = _ROUNDING * float(np.finfo(W.dtype).eps) * dictionary.unit * len(W)
+                if 0 <= value - objective[-1] <= rounding:  # a larger rise is a fault, and shows
+                    updated, value = W, objective[-1]
+                W = updated
+                objective.append(value)
                 bar.update()
                 if objective[-2] - objective[-1] <= tol * misfit:
                     break
