@@ -34,5 +34,5 @@ def test_preprocessing_and_balance_take_a_weight_for_a_repeat(rng):
     X, repeats = X[:300] + 3000, rng.integers(3, size=300) * (1 + 5 * (y[:300] == 0))
     weighted = adl.DPLClassifier(5).fit(X, y[:300], repeats)
     repeated = adl.DPLClassifier(5).fit(X.repeat(repeats, axis=0), y[:300].repeat(repeats))
-    assert weighted.preprocess_ == "affine"
+    assert weighted.preprocess_ != "unit"
     assert_allclose(weighted.decision_function(X), repeated.decision_function(X), atol=1e-8)

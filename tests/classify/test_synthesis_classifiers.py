@@ -36,7 +36,7 @@ def test_opposite_classes_are_told_apart(kind):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("preprocess", ["affine", "scale", "whiten", "within"])
+@pytest.mark.parametrize("preprocess", ["direction", "affine", "scale", "whiten", "within"])
 @pytest.mark.parametrize("kind", CLASSIFIERS)
 def test_preprocessing_ignores_the_unit_and_survives_constant_data(kind, preprocess, rng):
     X, y = rng.random((30, 8)), np.arange(30) % 3

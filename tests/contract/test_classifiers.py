@@ -24,7 +24,7 @@ CLASSIFIERS = {
     "image": lambda: adl.ImageClassifier(16, distortion="none", image_shape=(8, 8), **SEED),
 }
 N_TRAIN, N_TEST = 300, 400
-OFFSETS = ["+100", "+300", "+3000"]
+OFFSETS = ["+100", "+300", "+3000", "+300 and varying gain"]
 COLUMNS = ["constant column", "year", "timestamp", "timestamp and gross rows"]
 GROSS = ["gross rows", "long rows", "no-data values", "+3000 and gross rows"]
 TWO_VALUED = ["0 and 1", "-1 and 1"]
@@ -48,6 +48,8 @@ def digits(kind, dtype):
             X = np.c_[X, rng.integers(2000, 2020, len(X))]
         case "timestamp" | "timestamp and gross rows":
             X = np.c_[X, 1.7e9 + rng.uniform(0, 3e7, len(X))]
+        case "+300 and varying gain":
+            X *= rng.uniform(0.2, 2, (len(X), 1))
         case "long rows":
             X[:4] *= 1e4
         case "no-data values":
@@ -70,7 +72,9 @@ def accuracy(name, kind, dtype):
 
 def applies(name, kind):
     """An image has no extra column, and passed-through features keep their units, as in SVC."""
-    return not (kind in COLUMNS if name == "image" else name == "SVM" and "timestamp" in kind)
+    if name == "SVM":
+        return "timestamp" not in kind and "gain" not in kind
+    return name != "image" or kind not in COLUMNS
 
 
 @both_dtypes

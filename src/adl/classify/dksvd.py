@@ -29,7 +29,7 @@ class DKSVDClassifier(SynthesisClassifier):
     transform_alpha : float or None
         New samples are coded by the non-negative lasso with this penalty, so that no atom counts
         against its own class. None codes them by OMP, as the paper does.
-    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
+    preprocess : {"auto", "unit", "direction", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
         Most passes of coding and updating.

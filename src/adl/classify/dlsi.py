@@ -104,7 +104,7 @@ class DLSIClassifier(SynthesisClassifier):
     incoherence_weight : "auto" or float
         The paper's eta. "auto" is 0.001, divided by the largest class's size over the smallest's
         if that is above three, so that small classes' atoms are not pushed off their samples.
-    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
+    preprocess : {"auto", "unit", "direction", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
         Most passes of coding and updating.

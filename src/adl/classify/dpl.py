@@ -56,9 +56,9 @@ class DPLClassifier(Classifier):
     balance : bool
         If the largest class has over three times the smallest's total weight, scale the weights so
         that all classes have one total. The paper does not.
-    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
-        As for `SRCClassifier`. "auto" keeps the paper's "unit" unless an offset calls for "affine"
-        or mixed units for "scale".
+    preprocess : {"auto", "unit", "direction", "affine", "scale", "whiten", "within"}
+        As for `SRCClassifier`. "auto" keeps the paper's "unit" unless an offset calls for
+        "direction" or "affine", or mixed units for "scale".
     init : {"pca", "random"}
         Start from each class's principal axes or, like the paper, from random atoms.
     max_iter : int

@@ -112,7 +112,7 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         The lasso's penalty for new samples.
     mean_weight : float
         The paper's w.
-    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
+    preprocess : {"auto", "unit", "direction", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
         Most passes of coding and updating.

@@ -149,7 +149,7 @@ class SDLClassifier(SynthesisClassifier):
         If the largest class has over three times the smallest's samples, take the log of each
         class's size out of ``intercept_`` after training, so that all are equally likely
         beforehand. The paper does not.
-    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
+    preprocess : {"auto", "unit", "direction", "affine", "scale", "whiten", "within"}
         As for `SRCClassifier`.
     max_iter : int
         Most passes of coding and updating.

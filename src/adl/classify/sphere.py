@@ -12,7 +12,7 @@ from adl.classify.whitening import Preparation, is_uneven, preparations
 
 # Each replaces the best option before it if it gains this many standard errors.
 _CHALLENGERS = {"affine": 1.5, "scale": 1.5, "whiten": 2, "within": 2}
-PREPROCESSINGS = ("unit", *_CHALLENGERS)
+PREPROCESSINGS = ("unit", "direction", *_CHALLENGERS)
 _BUNCHED = 0.1  # a variance of unit rows; with less, what they share drowns what tells them apart
 _MAX_AXES = 1024
 _PROBE_ROWS = 400
@@ -22,7 +22,7 @@ _PROBE_CLASSES = 40
 class Sphere(NamedTuple):
     """A ``Preparation``, then a constant feature of this height, then length one.
 
-    None skips a step.
+    None skips a step. Without a projection, rows get their length only before they are centred.
     """
 
     mean: np.ndarray | None = None
@@ -39,6 +39,9 @@ class Sphere(NamedTuple):
         if preprocess in ("whiten", "within"):
             option = "unit" if preprocess == "whiten" else "within"
             return cls(*preparations(X, labels, [option], _MAX_AXES, n_jobs)[0])
+        if preprocess == "direction":
+            centre, variance, *_ = spread(_directions(X), np.ones(len(X)))
+            return cls(centre, None, 1.0, variance**0.5)
         centre, variance, *_ = spread(X, np.ones(len(X)))
         height = variance**0.5 if (X[0] != X).any() else float(row_norms(X[:1])[0])
         if preprocess == "affine":
@@ -46,11 +49,19 @@ class Sphere(NamedTuple):
         return cls(*preparations(X, labels, ["scale"], _MAX_AXES, n_jobs)[0], height)
 
     def place(self, X: np.ndarray, n_jobs: int | None = 1, overwrite: bool = False) -> np.ndarray:
-        if self.mean is not None:
+        if self.mean is not None and self.projection is None and self.row_length:
+            X = (_directions(X) - self.mean).astype(X.dtype)
+        elif self.mean is not None:
             X = Preparation(self.mean, self.projection, self.row_length).apply(X, n_jobs)
         if self.height is not None:
             X = np.concatenate([X, np.full((len(X), 1), self.height, X.dtype)], axis=1)
         return unit_rows(X, X if overwrite else None)
+
+
+def _directions(X: np.ndarray) -> np.ndarray:
+    """In double precision, since bunched rows may differ by less than float32 resolves."""
+    rows = X.astype(np.float64, order="C")
+    return unit_rows(rows, rows)
 
 
 def _is_bunched(X: np.ndarray) -> bool:
@@ -63,7 +74,7 @@ def _is_bunched(X: np.ndarray) -> bool:
 def choose_preprocessing(
     X: np.ndarray, labels: np.ndarray, classes: list[slice], options: Collection[str]
 ) -> str:
-    """Start from "unit", or "affine" if rows are bunched, and challenge that with the options.
+    """Start from "unit", or "direction" if rows are bunched, and challenge that with the options.
 
     They are compared by how often a held-out sample's nearest atom has its class.
     """
@@ -81,7 +92,9 @@ def choose_preprocessing(
             found.append(labels[known][likeness.round(5).argmax(axis=1)] == labels[held])
         return np.concatenate(found).astype(int)
 
-    best = "affine" if _is_bunched(X[probe]) else "unit"
+    best = "unit"
+    if _is_bunched(X[probe]):
+        best, options = "direction", {"affine", *options}
     for option, doubt in _CHALLENGERS.items():
         if option not in options or (option == "scale" and not is_uneven(X[probe])):
             continue

@@ -30,12 +30,12 @@ class SRCClassifier(SynthesisClassifier):
         The penalty, below 1. By default 0.1.
     n_nonzero_coefs : int, optional
         Instead, code by orthogonal matching pursuit with at most this many samples.
-    preprocess : {"auto", "unit", "affine", "scale", "whiten", "within"}
+    preprocess : {"auto", "unit", "direction", "affine", "scale", "whiten", "within"}
         Samples always end at length one, and "unit" does no more, as in the paper. "affine" first
-        centres them and adds a constant feature, so that x, -x and 2x differ; "scale" also gives
-        the features one variance. "whiten" first evens out their principal components, which suits
-        pictures under varying light, and "within" their variation within classes. "auto" chooses
-        by validation on a few hundred training samples.
+        centres them and adds a constant feature, so that x, -x and 2x differ; "direction" does that
+        to samples of length one, and "scale" also gives the features one variance. "whiten" first
+        evens out their principal components, which suits pictures under varying light, and "within"
+        their variation within classes. "auto" chooses by validation on a few hundred samples.
     n_jobs : int, optional
         Threads; by default all usable cores.
 
