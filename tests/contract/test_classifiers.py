@@ -71,10 +71,8 @@ def accuracy(name, kind, dtype):
 
 
 def applies(name, kind):
-    """An image has no extra column, and passed-through features keep their units, as in SVC."""
-    if name == "SVM":
-        return "timestamp" not in kind and "gain" not in kind
-    return name != "image" or kind not in COLUMNS
+    """An image has no extra column, and a bare SVM takes a row's length for a feature."""
+    return not (kind in COLUMNS if name == "image" else name == "SVM" and "gain" in kind)
 
 
 @both_dtypes

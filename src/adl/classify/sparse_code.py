@@ -21,8 +21,10 @@ from adl._validation import (
 from adl.classify.spread import spread
 from adl.classify.svm_search import Choice, Search
 from adl.classify.training_set import TrainingSet, training_set
+from adl.classify.whitening import Preparation, is_uneven, preparations
 
 _BATCH_BYTES = 2**27
+_MAX_SCALED = 1024  # features; more are cut to that many principal components
 
 
 class CodeSVM(Classifier):
@@ -99,7 +101,8 @@ class SparseCodeClassifier(CodeSVM):
     coder : transformer or "passthrough"
         Cloned and fitted on the distinct training rows and their labels. Wrap one that is already
         fitted in ``sklearn.frozen.FrozenEstimator``. If its ``random_state`` or ``n_jobs`` is None,
-        it takes this classifier's.
+        it takes this classifier's. With "passthrough", and C and gamma both "auto", features in
+        mixed units are given one variance if that validates better.
     kernel : {"rbf", "linear"}
     C : "auto" or float
     gamma : "auto", "scale" or float
@@ -116,8 +119,13 @@ class SparseCodeClassifier(CodeSVM):
     coder_ : the fitted transformer
     C_, gamma_ : float
         The settings that were used.
+    mean_, projection_ : ndarray or None
+        If not None, the SVM sees ``(X - mean_) @ projection_``.
     classes_ : ndarray
     """
+
+    mean_: np.ndarray | None = None  # a model file may lack these
+    projection_: np.ndarray | None = None
 
     def __init__(
         self,
@@ -143,8 +151,11 @@ class SparseCodeClassifier(CodeSVM):
         """Fit the coder, then the SVM on its codes."""
         search, rng = Search(self.kernel, self.C, self.gamma), as_generator(self.random_state)
         data = self._training_set(X, y, sample_weight)
+        self.mean_ = self.projection_ = choice = None
         if isinstance(self.coder, str) and self.coder == "passthrough":
-            self.coder_, codes = None, data.X
+            self.coder_ = None
+            if self.C == self.gamma == "auto" and is_uneven(data.X):
+                choice = self._choose_scaling(data, search, rng)
         elif hasattr(self.coder, "fit") and hasattr(self.coder, "transform"):
             self.coder_ = clone(self.coder)
             inherited = {"random_state": int(rng.integers(2**31)), "n_jobs": self.n_jobs}
@@ -152,14 +163,31 @@ class SparseCodeClassifier(CodeSVM):
                 if self.coder_.get_params().get(name, 0) is None:
                     self.coder_.set_params(**{name: value})
             self.coder_.fit(data.X, data.classes[data.labels])
-            codes = self._encode(data.X)
         else:
             raise ValueError(f'coder must be a transformer or "passthrough", not {self.coder!r}.')
 
-        self._fit_head(codes, data, search, rng)
+        self._fit_head(self._encode(data.X), data, search, rng, choice)
         return self
 
+    def _choose_scaling(
+        self, data: TrainingSet, search: Search, rng: np.random.Generator
+    ) -> Choice:
+        (scaling,) = preparations(data.X, data.labels, ["scale"], _MAX_SCALED, self.n_jobs)
+        truth = data.labels, data.weights, spread(data.X, data.weights).scale_gamma
+        choice = search.choose(
+            lambda rows, _: [data.X[rows], scaling.apply(data.X[rows], 1)],
+            2,
+            *truth,
+            rng,
+            self.n_jobs,
+        )
+        if choice.view:
+            self.mean_, self.projection_, _ = scaling
+        return choice
+
     def _encode(self, X: np.ndarray) -> np.ndarray:
+        if self.mean_ is not None:
+            return Preparation(self.mean_, self.projection_, None).apply(X, self.n_jobs)
         if self.coder_ is None:
             return X
         with config_context(transform_output="default"):
