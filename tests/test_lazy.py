@@ -76,6 +76,8 @@ def test_dask_may_plan_its_queries():
 X = numpy.random.default_rng(0).random((60, 8))
 blocks = dask.array.from_array(X, 5)
 lazy, eager = (adl.ADL(max_iter=2, random_state=0).fit(x).transform(x) for x in (blocks, X))
-numpy.testing.assert_allclose(lazy.compute(), eager, atol=1e-9)"""
+numpy.testing.assert_allclose(lazy.compute(), eager, atol=1e-9)
+adl.KSVD(4, max_iter=1).fit(blocks, mask=blocks > 0.1)
+adl.PatchADL(4, patch_size=2, max_iter=1, image_shape=(2, 4)).fit(blocks)"""
     environment = os.environ | {"DASK_ARRAY__QUERY_PLANNING": "True"}
     subprocess.run([sys.executable, "-c", code], env=environment, check=True)

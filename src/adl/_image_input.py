@@ -20,6 +20,7 @@ class ImageEstimator(Estimator):
     image_shape_: tuple[int, ...]
 
     def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
+        X = unmasked(X)
         if self.image_shape is not None and _as_array(X).ndim < 3:
             images = self._unflatten(super()._check_input(X, reset=reset))
         else:
@@ -77,7 +78,7 @@ def _as_array(X: ArrayLike) -> np.ndarray:
 
 
 def _as_stack(X: ArrayLike) -> np.ndarray:
-    images = _as_array(unmasked(X))
+    images = _as_array(X)
     if images.ndim not in (3, 4) or not images.size:
         raise ValueError(
             f"X must be a non-empty array of shape {_LAYOUT}, not {images.shape}. Pass one image "

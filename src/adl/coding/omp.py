@@ -14,6 +14,7 @@ from adl._validation import (
     check_option,
     raise_not_finite,
     read_rows,
+    unmasked,
     working_dtype,
 )
 from adl.coding.collect import ChunkCoder, collect_codes
@@ -48,7 +49,7 @@ def check_mask(mask: ArrayLike | None, X: np.ndarray) -> np.ndarray | None:
     """A boolean array of X's shape, which may be a broadcast view."""
     if mask is None:
         return None
-    observed = np.asarray(mask)
+    observed = np.asarray(unmasked(mask, "mask"))
     if observed.shape not in (X.shape, X.shape[1:]):
         raise ValueError(f"mask has shape {observed.shape}; expected {X.shape} or {X.shape[1:]}.")
     if observed.dtype != bool:

@@ -10,9 +10,10 @@ from scipy.linalg import eigh, get_blas_funcs
 
 from adl._core import kernels
 from adl._core.thread_budget import thread_count
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads import for_each, interruptible, row_chunks
 from adl._gross_rows import all_lengths, length_limit, shortened, shortenings
 from adl._linalg import row_norms, unit_rows
+from adl._normal_equations import lower_gram
 from adl._validation import check_memory, read_rows
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import aligned_empty
@@ -30,7 +31,14 @@ def sum_of_squares(errors: np.ndarray) -> float:
     return total
 
 
-def _leading_axis(gram: np.ndarray) -> np.ndarray:
+_PROMPT_AXIS = 2000**3  # rows x columns^2, beyond which SciPy would keep Ctrl-C waiting
+
+
+def _leading_axis(tall: np.ndarray) -> np.ndarray:
+    if tall.size * tall.shape[1] > _PROMPT_AXIS:
+        gram = lower_gram(tall, 1)
+        return interruptible(np.linalg.eigh, gram)[1][:, -1].astype(tall.dtype)
+    gram = tall.T @ tall
     axes = eigh(gram, subset_by_index=[len(gram) - 1] * 2, check_finite=False)[1]
     # LAPACK's search for one eigenvalue can find none if the largest are tied.
     return (axes if axes.size else np.linalg.eigh(gram)[1])[:, -1]
@@ -114,7 +122,7 @@ class Approximation:
         if E.any():
             tall = unit_rows(E.reshape(1, -1)).reshape(E.shape)
             tall = tall if len(E) >= len(old) else tall.T
-            vector = _leading_axis(tall.T @ tall)
+            vector = _leading_axis(tall)
             new = unit_rows((vector if len(E) >= len(old) else tall @ vector)[None])[0]
             self.atoms[atom] = new if new @ old >= 0 else -new
         self.coefs[entries] = E @ self.atoms[atom]
