@@ -56,7 +56,7 @@ def check_lasso(X, D, alpha, positive=False):
     assert Z.min() >= 0 or not positive
     # A Gram matrix in float64 sees no direction weaker than the root of its precision.
     slack = 64 * rounding(X, D, Z) + 2e-6 * norms(X - Z @ D) + 1e-9 * norms(X)
-    assert_array_less(lasso_violation(X, D, Z, alpha, positive), slack * norms(D).max())
+    assert_array_less(lasso_violation(X, D, Z, alpha, positive), slack * norms(D).max() + 1e-300)
     assert_array_less(norms(X - Z @ D), (1 + 1e-5) * norms(X) + 1e-300)
 
 
