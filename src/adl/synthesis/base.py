@@ -17,7 +17,7 @@ from adl._validation import (
 )
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary, kept_dictionary
-from adl.coding.omp import check_mask, check_pursuit, omp_coder
+from adl.coding.omp import Pursuit, check_mask, check_pursuit, omp_coder
 from adl.coding.transformer import SynthesisTransformer
 from adl.synthesis.approximation import Approximation
 from adl.synthesis.prior import Prior
@@ -34,15 +34,20 @@ def without_offset(rows: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, n
 
 
 def _offsets_apart(atoms: np.ndarray) -> np.ndarray:
-    """If most atoms are nearly parallel to one of the first few, keep only how they differ from it.
+    """Turn bundles of nearly parallel atoms into their means and their differences from those.
 
-    Pursuit could hardly tell them apart, and in float32 not at all.
+    Pursuit could hardly tell them apart, and in float32 not at all. Nearly all must be in one.
     """
-    alike = np.square(atoms @ atoms[:_MOST_OFFSETS].T) > 1 - _PARALLEL
+    cosines = atoms @ atoms[:_MOST_OFFSETS].T
+    alike = np.square(cosines) > 1 - _PARALLEL
     if not len(atoms) or np.mean(alike.sum(axis=1) > (np.arange(len(atoms)) < _MOST_OFFSETS)) < 0.9:
         return atoms
-    rests, parallel = without_offset(atoms, atoms[alike.argmax(axis=1)])
-    return np.where(parallel[:, None], unit_rows(rests), atoms)
+    leaders = alike.argmax(axis=1)
+    members = alike & (leaders[:, None] == np.arange(alike.shape[1]))
+    offsets = unit_rows((np.sign(cosines) * members).T @ atoms)[leaders]
+    rests, parallel = without_offset(atoms, offsets)
+    rests = np.where((leaders == np.arange(len(atoms)))[:, None], offsets, unit_rows(rests))
+    return np.where(parallel[:, None], rests, atoms)
 
 
 def distinct_rows(rows: np.ndarray) -> np.ndarray:
@@ -76,11 +81,13 @@ class SynthesisLearner(SynthesisTransformer):
         coder = self._coder(X, D, check_mask(mask, X), self._fitted_prior())
         return collect_codes(coder, sparse=self.sparse_output, n_jobs=self.n_jobs)
 
+    def _pursuit(self, shape: tuple[int, ...]) -> Pursuit:
+        return check_pursuit(self.n_nonzero_coefs, self.max_residual, self.selection, shape)
+
     def _coder(
         self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, prior: Prior | None
     ) -> ChunkCoder:
-        limits = self.n_nonzero_coefs, self.max_residual, self.selection
-        pursuit = check_pursuit(*limits, D.atoms.shape)
+        pursuit = self._pursuit(D.atoms.shape)
         if mask is None or prior is None:
             return omp_coder(X, D, pursuit, mask, self.n_jobs)
         return prior.coder(X, D, pursuit, mask, self.n_jobs)
@@ -119,7 +126,9 @@ class SynthesisLearner(SynthesisTransformer):
                 keys = lengths / shortenings(lengths, length_limit(lengths))
                 keys /= rng.exponential(size=len(samples))
                 chosen = np.argsort(-keys, kind="stable")[: min(size, np.count_nonzero(keys))]
-                atoms = _offsets_apart(unit_rows(samples[chosen]))
+                atoms = unit_rows(samples[chosen])
+                if self._pursuit((size, d)).limit > 1:  # else no atom could be added to an offset
+                    atoms = _offsets_apart(atoms)
             if len(atoms) < size:
                 atoms = np.vstack([atoms, random_atoms(size - len(atoms), d, rng)])
         return np.ascontiguousarray(atoms, working_dtype(X))

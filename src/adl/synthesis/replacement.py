@@ -36,8 +36,10 @@ def replace_unused(fit: Approximation, unused: np.ndarray) -> np.ndarray:
     if not len(atoms):
         return atoms
     samples = unit_rows(worst_samples(fit.X, fit.mask, fit.errors, len(atoms)))
-    rests, parallel = without_offset(samples, fit.atoms[fit.n_users.argmax()])
-    samples[parallel] = unit_rows(rests[parallel])
+    common = fit.n_users.argmax()
+    if fit.n_users[common] == len(fit.X) < len(fit.coefs):  # an offset, to which atoms are added
+        rests, parallel = without_offset(samples, fit.atoms[common])
+        samples[parallel] = unit_rows(rests[parallel])
     fit.atoms[atoms[: len(samples)]] = samples
     return atoms[: len(samples)]
 
