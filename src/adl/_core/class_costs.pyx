@@ -96,10 +96,15 @@ cdef inline void follow_chances(
 
 
 cdef inline void add_curvature(
-    Lasso[real]* p, Dictionary[real]* D, Dictionary[real]* B, real* initial
+    Lasso[real]* p, Dictionary[real]* D, Dictionary[real]* B, const real[:, ::1] coef,
+    const double* logits, const double[::1] bias, double weight, real* initial,
 ) noexcept nogil:
-    """Add z (bound - gram), so that both quadratics have one slope at the present code z."""
-    cdef Py_ssize_t j, start
+    """Add z (bound - gram) = weight zW W' / 2 for the present code z, by the fewer rows."""
+    cdef Py_ssize_t c, j, start
+    if coef.shape[0] < 2 * p.support.size:
+        for c in range(coef.shape[0]):
+            axpy[real](weight * (logits[c] - bias[c]) / 2, &coef[c, 0], initial, D.n_atoms)
+        return
     for j in range(p.support.size):
         start = p.support.atoms[j] * D.stride
         axpy[real](p.support.coefs[j], B.gram + start, initial, D.n_atoms)
@@ -145,7 +150,7 @@ def supervised_costs(
             chances[:] = 1.0 / n_classes
             memcpy(&mixed[0], &mean_coef[0], m * sizeof(real))
             memcpy(&plain_touch[0], &products[i, 0], m * sizeof(real))
-            add_curvature(&p, &D, &B, &plain_touch[0])
+            add_curvature(&p, &D, &B, coef, &plain[0], bias, weight, &plain_touch[0])
             p.support.size = 0  # its factor is of the other matrix
             for _ in range(min(<Py_ssize_t>CANDIDATES, n_classes)):
                 label = -1
@@ -170,7 +175,7 @@ def supervised_costs(
                     if B.stopped or not gain > LEAST_GAIN * weight:
                         break
                     memcpy(&initial[0], &products[i, 0], m * sizeof(real))
-                    add_curvature(&p, &D, &B, &initial[0])
+                    add_curvature(&p, &D, &B, coef, &logits[0], bias, weight, &initial[0])
             if B.stopped:
                 break
     pass_on(D.stopped or B.stopped)
