@@ -5,7 +5,7 @@ import re
 
 from threadpoolctl import threadpool_limits
 
-from adl._core.thread_budget import thread_count
+from adl._core.threads.budget import thread_count
 from bench.harness import Trial, Unavailable, all_cases, best_time
 
 

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.special import ndtri
 
 import adl
-from adl._core.thread_budget import thread_count
+from adl._core.threads.budget import thread_count
 from bench.harness import SelfTimed, Shape, Trial, data_path
 from bench.spams_peer import time_spams
 

@@ -18,7 +18,7 @@ from sklearn.preprocessing import normalize
 from sklearn.svm import SVC
 
 import adl
-from adl._core.thread_budget import thread_count
+from adl._core.threads.budget import thread_count
 from bench.cases.classifiers import dictlearn
 from bench.harness import SelfTimed, Trial, best_time
 from bench.spams_peer import time_spams

@@ -8,7 +8,7 @@ from scipy.optimize import linprog
 from sklearn.feature_extraction.image import extract_patches_2d
 
 import adl
-from adl._core.thread_budget import thread_count
+from adl._core.threads.budget import thread_count
 from bench.harness import SelfTimed, Shape, Trial, data_path
 from bench.spams_peer import time_spams
 

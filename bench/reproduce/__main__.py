@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from adl._core.thread_budget import thread_count
+from adl._core.threads.budget import thread_count
 from adl._image_files import read_picture
 from adl.datasets import load_ar, load_usps, load_yaleb
 from bench.reproduce import shekhar, wu_kamata

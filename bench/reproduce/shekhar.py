@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 import adl
 from adl import plot
-from adl._core.thread_budget import thread_count
+from adl._core.threads.budget import thread_count
 from bench.harness import SelfTimed, best_time
 from bench.reproduce import methods
 from bench.reproduce.methods import ATOMS, FEW_ATOMS, FEW_KEPT, KEPT, SEED

@@ -20,7 +20,7 @@ from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from adl._core.thread_budget import single_threaded_blas
+from adl._core.threads.budget import single_threaded_blas
 from adl._lazy import LazyOutput, is_dask_array, map_rows
 from adl._validation import as_rows
 

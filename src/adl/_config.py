@@ -15,7 +15,7 @@ def show_config() -> None:
     from threadpoolctl import threadpool_info
 
     from adl._core import kernels
-    from adl._core.thread_budget import thread_count
+    from adl._core.threads.budget import thread_count
 
     print(f"Python {platform.python_version()} on {platform.system()} {platform.machine()}")
     for package in ("adl-learn", "numpy", "scipy", "scikit-learn"):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from adl._core.threads import map_tasks, row_chunks
+from adl._core.threads.parallel import map_tasks, row_chunks
 from adl._linalg import row_norms
 
 _ORDINARY = 0.9  # at least this share of the rows

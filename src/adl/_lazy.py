@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from adl._core.threads import on_one_thread
+from adl._core.threads.parallel import on_one_thread
 
 
 def is_dask_array(X: object) -> bool:

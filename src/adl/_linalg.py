@@ -3,7 +3,7 @@
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads import for_each, interruptible, row_chunks
+from adl._core.threads.parallel import for_each, interruptible, row_chunks
 
 _UNTHREADED = 2**18  # multiply-adds; BLAS does not use threads for so few
 

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from adl._core.threads import LEAST_COST, for_each, map_tasks, row_chunks
+from adl._core.threads.parallel import LEAST_COST, for_each, map_tasks, row_chunks
 from adl._linalg import matmul
 from adl._validation import check_memory
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from adl._core.threads import for_each, on_one_thread, row_chunks
+from adl._core.threads.parallel import for_each, on_one_thread, row_chunks
 from adl._gross_rows import shortened
 from adl._lazy import boxed, is_dask_array, map_blocks, whole_rows
 from adl._validation import read_rows, unmasked, working_dtype

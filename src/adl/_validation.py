@@ -9,7 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from adl._core import cgroups, kernels
+from adl._core import kernels
+from adl._core.threads import cgroups
 from adl._lazy import is_dask_array
 
 Seed = int | np.random.RandomState | np.random.Generator | None

@@ -9,7 +9,7 @@ import scipy.linalg
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._core.threads.parallel import for_each, map_tasks, row_chunks
 from adl._linalg import unit_rows
 from adl._validation import (
     as_matrix,

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from adl._core import cgroups, thread_budget
+from adl._core.threads import budget as thread_budget
+from adl._core.threads import cgroups
 from adl._validation import check_memory
 
 HALF = str(2**29)

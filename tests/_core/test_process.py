@@ -14,8 +14,8 @@ def job(verbose=False):
 NINETY_SIX_CORES = """import os, threading, sklearn.cluster
 from threadpoolctl import threadpool_info, threadpool_limits
 os.cpu_count, os.sched_getaffinity = lambda: 96, lambda _: range(96)
-from adl._core import thread_budget
-from adl._core.thread_budget import single_threaded_blas, thread_count
+from adl._core.threads import budget as thread_budget
+from adl._core.threads.budget import single_threaded_blas, thread_count
 thread_budget.cgroups.core_limits = list
 def blas():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}

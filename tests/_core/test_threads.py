@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from adl._core.thread_budget import single_threaded_blas, thread_count
-from adl._core.threads import for_each, interruptible, map_tasks, row_chunks
+from adl._core.threads.budget import single_threaded_blas, thread_count
+from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks
 
 
 def blas_threads():

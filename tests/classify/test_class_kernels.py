@@ -95,6 +95,8 @@ def test_lassos_report_non_convergence_and_let_ctrl_c_in(name, rng, monkeypatch)
         given[9][:], given[10][:], given[-1] = 0, -np.inf, np.empty(20_000, np.uint8)
     else:
         given[0], given[-1] = (np.concatenate([given[i]] * 5000) for i in (0, -1))
-    monkeypatch.setattr("adl._core.threads.stop_if_asked", Mock(side_effect=KeyboardInterrupt))
+    monkeypatch.setattr(
+        "adl._core.threads.parallel.stop_if_asked", Mock(side_effect=KeyboardInterrupt)
+    )
     with pytest.raises(KeyboardInterrupt):
         kernel(*given)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import adl
-from adl._core import threads
+from adl._core.threads import parallel as threads
 
 pytestmark = pytest.mark.native
 LONG = {

@@ -12,8 +12,8 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import adl
-from adl._core.thread_budget import single_threaded_blas, thread_count
-from adl._core.threads import for_each
+from adl._core.threads.budget import single_threaded_blas, thread_count
+from adl._core.threads.parallel import for_each
 
 
 def blas_threads():

@@ -3,14 +3,14 @@
 from libc.limits cimport INT_MAX
 from libc.math cimport isfinite
 
-cimport adl._core.analysis_coding as analysis_coding
-cimport adl._core.atom_update as atom_update
-cimport adl._core.batch_omp as batch_omp
-cimport adl._core.threshold as thresholds
-from adl._core.coarse cimport coarse_stride, coarsen_gram
-from adl._core.dictionary cimport fill_gram, length, normalise, unscale_code
-from adl._core.peaks cimport row_stride
-from adl._core.residual_omp cimport residual_omp, residual_omp_work_size
+cimport adl._core.analysis.analysis_coding as analysis_coding
+cimport adl._core.learn.atom_update as atom_update
+cimport adl._core.pursuit.omp.batch_omp as batch_omp
+cimport adl._core.analysis.threshold as thresholds
+from adl._core.pursuit.dictionary cimport fill_gram, length, normalise, unscale_code
+from adl._core.pursuit.omp.coarse cimport coarse_stride, coarsen_gram
+from adl._core.pursuit.omp.residual_omp cimport residual_omp, residual_omp_work_size
+from adl._core.simd.peaks cimport row_stride
 
 
 cdef inline bint is_size(Py_ssize_t n) noexcept nogil:

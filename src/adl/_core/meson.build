@@ -1,7 +1,8 @@
 # Each kernel is translated once, then compiled once per instruction set.
 kernels = run_command(py, '-c', '''
 import pathlib
-print(*sorted(p.stem for p in pathlib.Path("@0@").glob("*.pyx") if p.stem != "cpu"))
+core = pathlib.Path("@0@")
+print(*sorted(p.relative_to(core).as_posix() for p in core.rglob("*.pyx")))
 '''.format(meson.current_source_dir()), check: true).stdout().split()
 
 isa_flags = {'baseline': []}
@@ -16,7 +17,7 @@ import importlib.resources
 print("blas_int" in importlib.resources.files("scipy.linalg").joinpath("cython_blas.pxd").read_text())
 ''', check: true).stdout().strip() == 'True'
 configure_file(
-  input: 'blas_integer.pxd.in',
+  input: 'simd/blas_integer.pxd.in',
   output: 'blas_integer.pxd',
   configuration: {
     'DECLARATION': has_blas_int ? 'from scipy.linalg.cython_blas cimport blas_int' : 'ctypedef int blas_int',
@@ -46,7 +47,7 @@ py.extension_module(
   subdir: 'adl/_core',
 )
 
-uninstalled = ['_core/meson.build', '_core/blas_integer.pxd.in']
+uninstalled = ['_core/meson.build', '_core/simd/blas_integer.pxd.in']
 built_isas = []
 foreach isa : get_option('isas')
   if isa in isa_flags
@@ -54,10 +55,11 @@ foreach isa : get_option('isas')
   endif
 endforeach
 
-foreach name : ['cpu'] + kernels
-  uninstalled += '_core' / name + '.pyx'
+foreach path : kernels
+  name = import('fs').stem(path)
+  uninstalled += '_core' / path
   source = custom_target(
-    input: name + '.pyx',
+    input: path,
     output: name + '.cpp',
     depfile: name + '.cpp.dep',
     command: translate + (name == 'cython_api' ? ['--module-name', 'adl.cython_api'] : []),
@@ -77,6 +79,7 @@ foreach name : ['cpu'] + kernels
       name,
       source,
       cpp_args: flags + isa_flags[isa],
+      include_directories: 'simd',
       build_subdir: isa,
       install: true,
       subdir: 'adl/_core' / isa,

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from adl._base import Transformer, fitting
-from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import for_each, interruptible, map_tasks, row_chunks
+from adl._core.threads.budget import single_threaded_blas
+from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks
 from adl._gross_rows import all_lengths, length_limit
 from adl._kernel_matrix import Points
 from adl._lazy import lazy_on_dask

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._base import Transformer, fitting
-from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import for_each, interruptible, row_chunks
+from adl._core.threads.budget import single_threaded_blas
+from adl._core.threads.parallel import for_each, interruptible, row_chunks
 from adl._gross_rows import remembered
 from adl._kept import kept
 from adl._lazy import is_dask_array, lazy_on_dask

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from adl._base import Transformer, fitting
 from adl._core import kernels
-from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._core.threads.parallel import for_each, map_tasks, row_chunks
 from adl._histories import sum_histories
 from adl._image_input import ImageEstimator
 from adl._progress import progress_bar

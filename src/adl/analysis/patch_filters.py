@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
-from adl._core.threads import interruptible
+from adl._core.threads.parallel import interruptible
 from adl._linalg import matmul
 from adl.analysis.learner import ADL
 

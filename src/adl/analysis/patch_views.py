@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads.parallel import for_each, row_chunks
 from adl._resize import resize
 from adl._validation import check_finite, read_rows, working_dtype
 from adl.analysis.pooling import grid_shape, pyramid

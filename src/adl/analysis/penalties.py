@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads import LEAST_COST, map_tasks
+from adl._core.threads.parallel import LEAST_COST, map_tasks
 from adl._linalg import matmul
 from adl._normal_equations import cholesky, inverse, lower_gram
 from adl.coding.analysis import Threshold

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._core import kernels
-from adl._core.threads import interruptible
+from adl._core.threads.parallel import interruptible
 from adl._gross_rows import length_limit
 from adl._linalg import matmul
 from adl._normal_equations import lower_gram

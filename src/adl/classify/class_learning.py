@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads.parallel import for_each, row_chunks
 from adl._linalg import matmul, unit_rows
 from adl._progress import progress_bar
 from adl._starting_atoms import random_atoms

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._core.threads import map_tasks, stop_if_asked
+from adl._core.threads.parallel import map_tasks, stop_if_asked
 from adl._kept import kept
 from adl._linalg import matmul
 from adl._validation import Seed, as_generator, check_auto_or_number

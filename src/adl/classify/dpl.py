@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import Tags
 
 from adl._base import Classifier, fitting
-from adl._core.threads import for_each, interruptible, map_tasks, row_chunks, stop_if_asked
+from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks, stop_if_asked
 from adl._histories import sum_histories
 from adl._linalg import matmul, row_norms, unit_rows
 from adl._normal_equations import lower_gram, ridge_factor, solve

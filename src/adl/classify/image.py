@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from adl._base import Classifier, fitting
-from adl._core.threads import for_each
+from adl._core.threads.parallel import for_each
 from adl._image_input import ImageEstimator
 from adl._pixel_range import pixel_range
 from adl._progress import progress_bar

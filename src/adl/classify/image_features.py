@@ -4,7 +4,7 @@ import copy
 
 import numpy as np
 
-from adl._core.threads import for_each
+from adl._core.threads.parallel import for_each
 from adl._progress import progress_bar
 from adl._validation import check_memory, read_rows, working_dtype
 from adl.analysis.patch import PatchADL, count_features

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads.parallel import for_each, row_chunks
 from adl._linalg import matmul
 from adl._normal_equations import invert_lower, lower_gram, ridge_factor, solve
 from adl._validation import check_memory

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from adl._core import kernels
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads.parallel import for_each, row_chunks
 from adl._kernel_matrix import Points
 from adl._validation import check_finite, check_memory, read_rows, working_dtype
 from adl.classify.labels import class_starts

@@ -7,7 +7,7 @@ with C times their variance.
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads import interruptible
+from adl._core.threads.parallel import interruptible
 from adl._validation import check_memory
 
 

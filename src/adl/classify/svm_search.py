@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads import map_tasks
+from adl._core.threads.parallel import map_tasks
 from adl._kernel_matrix import Points
 from adl._validation import check_auto_or_number, check_option
 from adl.classify.labels import class_starts

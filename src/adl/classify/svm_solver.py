@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads import for_each, map_tasks, row_chunks
+from adl._core.threads.parallel import for_each, map_tasks, row_chunks
 from adl._kernel_matrix import Rows
 from adl._validation import check_memory
 from adl.classify.svm_interior import interior_cost, separating_plane

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads.parallel import for_each, row_chunks
 from adl._linalg import matmul, row_norms
 from adl._normal_equations import lower_gram
 from adl.analysis.statistics import Spectrum, covariance_spectrum

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._core.threads import stop_if_asked
+from adl._core.threads.parallel import stop_if_asked
 from adl.coding.search import warn_unfinished
 
 _GROWTH = 20  # atoms offered to a row in a round, or as many as the codes have if more

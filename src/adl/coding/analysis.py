@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._core.threads import LEAST_COST, for_each, row_chunks
+from adl._core.threads.parallel import LEAST_COST, for_each, row_chunks
 from adl._linalg import row_norms
 from adl._validation import (
     as_rows,

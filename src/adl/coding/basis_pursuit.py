@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._core.thread_budget import single_threaded_blas
+from adl._core.threads.budget import single_threaded_blas
 from adl._linalg import matmul
 from adl._validation import as_rows, check_finite, check_number, working_dtype
 from adl.coding.collect import ChunkCoder, collect_codes

@@ -9,8 +9,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._core.thread_budget import check_n_jobs, single_threaded_blas
-from adl._core.threads import LEAST_COST, for_each, row_chunks
+from adl._core.threads.budget import check_n_jobs, single_threaded_blas
+from adl._core.threads.parallel import LEAST_COST, for_each, row_chunks
 from adl._progress import progress_bar
 from adl._validation import check_memory
 

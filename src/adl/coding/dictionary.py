@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core import kernels
-from adl._core.threads import LEAST_COST, for_each, interruptible
+from adl._core.threads.parallel import LEAST_COST, for_each, interruptible
 from adl._kept import kept
 from adl._linalg import row_norms
 from adl._validation import as_rows, check_finite, check_same_features, read_rows, working_dtype

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from adl._base import fitting
-from adl._core.threads import row_chunks
+from adl._core.threads.parallel import row_chunks
 from adl._validation import as_rows, check_finite, check_option, check_same_features, working_dtype
 from adl.coding.basis_pursuit import basis_pursuit_coder
 from adl.coding.bayesian import bayesian_coder

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adl._core.threads import for_each
+from adl._core.threads.parallel import for_each
 from adl._image_files import read_picture, read_pictures, read_size
 from adl._picture import Picture
 from adl._progress import progress_bar

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import map_tasks
+from adl._core.threads.budget import single_threaded_blas
+from adl._core.threads.parallel import map_tasks
 from adl._progress import progress_bar
 from adl._validation import check_finite, check_number
 from adl.image.analysis_filter import AnalysisFilter

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads import for_each, map_tasks
+from adl._core.threads.parallel import for_each, map_tasks
 from adl.image.grid import grid_starts
 
 _TILE_SIDE = 128  # a task is a square of groups, whose pixels stay in cache

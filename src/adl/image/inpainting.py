@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._core import kernels
-from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import for_each
+from adl._core.threads.budget import single_threaded_blas
+from adl._core.threads.parallel import for_each
 from adl._validation import check_finite
 from adl.image.layout import (
     as_real_array,

@@ -8,8 +8,8 @@ import scipy.linalg
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike
 
-from adl._core.thread_budget import single_threaded_blas
-from adl._core.threads import for_each, interruptible, row_chunks
+from adl._core.threads.budget import single_threaded_blas
+from adl._core.threads.parallel import for_each, interruptible, row_chunks
 from adl._linalg import matmul, unit_rows
 from adl._validation import (
     Seed,

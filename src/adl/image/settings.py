@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adl._core.thread_budget import check_n_jobs
+from adl._core.threads.budget import check_n_jobs
 from adl._validation import as_matrix, check_integer, check_option
 
 METHODS = ("adl", "ksvd", "bayesian-ksvd")

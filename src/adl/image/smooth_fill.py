@@ -3,7 +3,7 @@
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads import for_each
+from adl._core.threads.parallel import for_each
 
 _MOST_SWEEPS = 400  # coarser grids are cheaper, and get more sweeps up to this
 _UPDATES_AT_ONCE = 2**24  # between chances for Ctrl-C

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from adl._core.threads import for_each
+from adl._core.threads.parallel import for_each
 from adl._linalg import unit_rows
 from adl._starting_atoms import dct_atoms
 from adl.coding.collect import collect_codes

@@ -11,7 +11,7 @@ import scipy.fft
 import scipy.linalg
 
 from adl._core import kernels
-from adl._core.threads import map_tasks
+from adl._core.threads.parallel import map_tasks
 from adl._linalg import unit_rows
 from adl.image.grid import spread
 from adl.image.groups import Groups, Tiling, Transforms

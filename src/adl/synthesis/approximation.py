@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh, get_blas_funcs
 
 from adl._core import kernels
-from adl._core.thread_budget import thread_count
-from adl._core.threads import for_each, interruptible, row_chunks
+from adl._core.threads.budget import thread_count
+from adl._core.threads.parallel import for_each, interruptible, row_chunks
 from adl._gross_rows import all_lengths, length_limit, shortened, shortenings
 from adl._linalg import row_norms, unit_rows
 from adl._normal_equations import lower_gram

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads import for_each, row_chunks
+from adl._core.threads.parallel import for_each, row_chunks
 from adl._linalg import row_norms
 from adl._validation import raise_not_finite, read_rows
 from adl.coding.collect import ChunkCoder

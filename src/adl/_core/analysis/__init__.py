@@ -1,0 +1,1 @@
+"""Kernels of analysis coding: a product, then a threshold."""

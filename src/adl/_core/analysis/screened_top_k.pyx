@@ -1,0 +1,134 @@
+"""Top-k analysis coding, with the atoms shortlisted by a faster product in lower precision.
+
+Every atom within that product's worst error of the k-th is then scored in the data's own
+precision, so the choice is exact. The product is in 16-bit integers or, for float64, in float32.
+"""
+
+from libc.float cimport DBL_MAX, FLT_EPSILON
+from libc.math cimport sqrt
+
+from adl._core.analysis.analysis_coding cimport BLOCK_ROWS, analysis_encode, analysis_work_size
+from adl._core.analysis.integer_products cimport (
+    TILE_ROWS, in_pairs, in_panels, integer_error, integer_products, place_in_panel, to_integers,
+)
+from adl._core.analysis.threshold cimport indices_near_top, threshold_work_size, top_k
+from adl._core.pursuit.dictionary cimport length
+from adl._core.simd.blas cimport correlate
+from adl._core.simd.thin_products cimport chosen_products
+from adl._core.simd.vector cimport pair_products_are_fast, real
+
+import numpy as np
+
+ctypedef fused rough:
+    short
+    float
+
+
+def fastest_type(Py_ssize_t n, Py_ssize_t d, Py_ssize_t m, Py_ssize_t k, Py_ssize_t itemsize):
+    """The dtype in which to shortlist k of m atoms for n rows of d features, or None."""
+    # A row's costs, in float32 multiply-adds.
+    cdef double words = itemsize // 4, in_full = m * (d + 20) * words
+    cdef double shared = 20 * m + 16 * d * words + 600, each = 3.5 * d * words + 200
+    cdef double single = shared + m * d * (1 + 48.0 / n) + k * each
+    cdef double integer = shared + m * d * (0.62 + 45.0 / n) + k * each * (1 + d / 5000.0)
+    if k == 0 or d > 32768:
+        return None
+    if pair_products_are_fast() and d <= 2048 and integer < min(single, in_full):
+        return np.int16
+    return np.float32 if single < in_full else None
+
+
+cdef inline void to_single(const real* x, Py_ssize_t n, double size, float* out) noexcept nogil:
+    """x / size, without the entries whose products would be subnormal, which is slow.
+
+    All zeros if the size is zero or not finite.
+    """
+    cdef Py_ssize_t i
+    # In two halves, since 1 / size may overflow.
+    cdef double entry, half = 1 / sqrt(size) if 0 < size <= DBL_MAX else 0
+    for i in range(n):
+        entry = x[i] * half * half
+        out[i] = entry if abs(entry) > 1e-18 else 0
+
+
+def rough_atoms(const real[:, ::1] W, double longest, dtype):
+    """The atoms as `encode` takes them, given the length of the longest."""
+    cdef Py_ssize_t i, m = W.shape[0], d = W.shape[1]
+    cdef float[::1] singles
+    cdef short[::1] panels, atom
+    if dtype == np.float32:
+        singles = np.empty(m * d, dtype)
+        to_single(&W[0, 0], m * d, longest, &singles[0])
+        return singles.base
+    panels, atom = np.zeros(in_panels(m) * in_pairs(d), dtype), np.empty(in_pairs(d), dtype)
+    for i in range(m):
+        to_integers(&W[i, 0], d, longest, &atom[0])
+        place_in_panel(&atom[0], i, d, &panels[0])
+    return panels.base
+
+
+cdef inline void rough_products(
+    const real* X, Py_ssize_t n, Py_ssize_t d, const rough* atoms, Py_ssize_t m,
+    rough* rows,  # scratch
+    float* out,
+) noexcept nogil:
+    cdef Py_ssize_t i, whole_tiles = (n + TILE_ROWS - 1) // TILE_ROWS * TILE_ROWS
+    if rough is float:
+        for i in range(n):
+            to_single(X + i * d, d, length(X + i * d, d), rows + i * d)
+        correlate[float](rows, n, d, atoms, m, out, in_panels(m))
+    else:
+        for i in range(whole_tiles):
+            to_integers(X + i * d, d, length(X + i * d, d) if i < n else 0, rows + i * in_pairs(d))
+        integer_products(rows, whole_tiles, d, atoms, m, out)
+
+
+def encode(
+    const real[:, ::1] X, const real[:, ::1] W, const rough[::1] atoms, Py_ssize_t k,
+    real[::1] values, int[::1] indices, int[::1] counts,
+):
+    """Write packed codes; return False if a score is not finite.
+
+    A row with too many scores near its k-th is coded in full. Once that is common, all are.
+    """
+    cdef Py_ssize_t n = X.shape[0], d = X.shape[1], m = W.shape[0], stride = in_panels(m)
+    cdef Py_ssize_t size = 1 + (n - 1) // ((n + BLOCK_ROWS - 1) // BLOCK_ROWS)
+    cdef float margin = 1.02 * (d + 8) * FLT_EPSILON  # the errors of two products
+    if rough is short:
+        size, margin = 8 * TILE_ROWS, 2 * integer_error(d)
+    cdef Py_ssize_t one_row = m + analysis_work_size(1, m)
+    cdef Py_ssize_t shortlists = size * (stride + d) + threshold_work_size(m) + m + 16
+    cdef real[::1] room = np.empty(
+        max(one_row + 1 + shortlists * 4 // sizeof(real), analysis_work_size(n, m)),
+        values.base.dtype,
+    )
+    cdef real* work = &room[0]
+    cdef float* scores = <float*>(work + one_row)
+    cdef float* rows = scores + size * stride
+    cdef float* ranking = rows + size * d
+    cdef int* found = <int*>(ranking + threshold_work_size(m))
+    cdef Py_ssize_t j, count, i = 0, total = 0, in_full = 0
+    with nogil:
+        while i < n and in_full <= 8 + i // 8 and total >= 0:
+            if i % size == 0:
+                rough_products(&X[i, 0], min(size, n - i), d, &atoms[0], m, <rough*>rows, scores)
+            count = indices_near_top[float](scores + i % size * stride, m, k, margin, found,
+                                            ranking)
+            if count <= 2 * k + 8:
+                chosen_products[real](&W[0, 0], d, found, count, &X[i, 0], work)
+                count = top_k[real](work, count, k, &values[total], &indices[total], work + m)
+                for j in range(total, total + count):
+                    indices[j] = found[indices[j]]
+                counts[i] = count
+            elif length(&X[i, 0], d) == 0:
+                count = counts[i] = 0
+            else:
+                in_full += 1
+                count = analysis_encode[real](&X[i, 0], 1, d, &W[0, 0], m, k, 0, &values[total],
+                                              &indices[total], &counts[i], work)
+            total = total + count if count >= 0 else -1
+            i += 1
+        if i < n and total >= 0:
+            total = analysis_encode[real](&X[i, 0], n - i, d, &W[0, 0], m, k, 0, &values[total],
+                                          &indices[total], &counts[i], work)
+    return total >= 0

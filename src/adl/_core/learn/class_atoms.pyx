@@ -1,0 +1,103 @@
+"""Kernels of the classifiers whose atoms belong to classes."""
+
+from libc.math cimport exp, log, sqrt
+from libc.string cimport memcpy
+
+from adl._core.simd.blas cimport axpy, dot, gemv
+from adl._core.simd.vector cimport real
+from adl._core.threads.checkpoint cimport checkpoint
+
+import numpy as np
+
+
+def class_errors(
+    const real[:, ::1] X, const real[:, ::1] atoms, const Py_ssize_t[::1] owners,
+    const real[::1] values, const int[::1] indices, const int[::1] starts,
+    double[:, ::1] out,
+):
+    """out[i, c] = |x_i - (class c's part of code i) D|^2. Codes are CSR; atoms sorted by owner."""
+    cdef Py_ssize_t i, j, owner, d = X.shape[1]
+    cdef real[::1] work = np.empty(d, np.float32 if real is float else np.float64)
+    cdef real* residual = &work[0]
+    with nogil:
+        for i in range(X.shape[0]):
+            out[i, :] = dot(&X[i, 0], &X[i, 0], d)
+            j = starts[i]
+            while j < starts[i + 1]:
+                owner = owners[indices[j]]
+                memcpy(residual, &X[i, 0], d * sizeof(real))
+                while j < starts[i + 1] and owners[indices[j]] == owner:
+                    axpy[real](-values[j], &atoms[indices[j], 0], residual, d)
+                    j += 1
+                out[i, owner] = dot[real](residual, residual, d)
+
+
+def add_products(
+    const real[:, ::1] X, const real[::1] values, const int[::1] indices, const int[::1] starts,
+    double[:, ::1] A, real[:, ::1] B,
+):
+    """With the CSR codes Z, add Z'Z to A and Z'X to B."""
+    cdef Py_ssize_t i, j, k
+    cdef double* row
+    with nogil:
+        for i in range(X.shape[0]):
+            if i % 256 == 255 and starts[i] - starts[i - 255] > 1e4:  # let Ctrl-C in
+                checkpoint()
+            for j in range(starts[i], starts[i + 1]):
+                axpy[real](values[j], &X[i, 0], &B[indices[j], 0], X.shape[1])
+                row = &A[indices[j], 0]
+                for k in range(starts[i], starts[i + 1]):
+                    row[indices[k]] += <double>values[j] * values[k]
+
+
+def log_loss(
+    const real[::1] values, const int[::1] indices, const int[::1] starts,
+    const Py_ssize_t[::1] labels, const double[:, ::1] model, double[:, ::1] slope,
+):
+    """Of a logistic regression on CSR codes, whose last row is the bias; adds to its gradient."""
+    cdef Py_ssize_t i, j, c, last = model.shape[0] - 1, n_classes = model.shape[1]
+    cdef double[::1] work = np.empty(n_classes)
+    cdef double* logits = &work[0]
+    cdef double top, total, loss = 0
+    with nogil:
+        for i in range(labels.shape[0]):
+            memcpy(logits, &model[last, 0], n_classes * sizeof(double))
+            for j in range(starts[i], starts[i + 1]):
+                axpy[double](values[j], &model[indices[j], 0], logits, n_classes)
+            top, total = logits[0], 0
+            for c in range(n_classes):
+                top = max(top, logits[c])
+            loss += top - logits[labels[i]]
+            for c in range(n_classes):
+                logits[c] = exp(logits[c] - top)
+                total += logits[c]
+            loss += log(total)
+            logits[labels[i]] -= total
+            axpy[double](1 / total, logits, &slope[last, 0], n_classes)
+            for j in range(starts[i], starts[i + 1]):
+                axpy[double](values[j] / total, logits, &slope[indices[j], 0], n_classes)
+    return loss
+
+
+def sweep(const double[:, ::1] A, double[:, ::1] pulls, double[:, ::1] atoms):
+    """Move each unit atom in turn to where <D, A D> / 2 - <D, B> is least.
+
+    `pulls` comes in as B - A D, and is used up.
+    """
+    cdef Py_ssize_t k, f, d = atoms.shape[1]
+    cdef double[:, ::1] steps = np.zeros((atoms.shape[0], d))
+    cdef double* pull
+    cdef double size
+    with nogil:
+        for k in range(atoms.shape[0]):
+            if k % 64 == 63 and k * d > 1e5:  # let Ctrl-C in
+                checkpoint()
+            pull = &pulls[k, 0]
+            if k:
+                gemv[double](True, k, d, -1, &steps[0, 0], d, &A[k, 0], 1, pull)
+            axpy[double](A[k, k], &atoms[k, 0], pull, d)
+            size = sqrt(dot[double](pull, pull, d))
+            if size > 0:
+                for f in range(d):
+                    steps[k, f] = pull[f] / size - atoms[k, f]
+                    atoms[k, f] = pull[f] / size

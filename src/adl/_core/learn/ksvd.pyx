@@ -1,0 +1,199 @@
+"""The steps of K-SVD other than sparse coding and the atom update."""
+
+from libc.math cimport INFINITY
+from libc.string cimport memcpy
+
+from adl._core.pursuit.dictionary cimport length, observe
+from adl._core.simd.blas cimport axpy, correlate, dot
+from adl._core.simd.four_rows cimport add_four
+from adl._core.simd.vector cimport (
+    Mask, Vec, broadcast, epsilon, lanes, largest, load, maximum, real, store, where,
+)
+
+import numpy as np
+
+cdef enum:
+    BLOCK = 128  # rows, and centres, scored at once; a multiple of every vector width
+
+
+def residuals(
+    const real[:, ::1] X, const unsigned char[:, ::1] mask, const real[:, ::1] atoms,
+    const real[::1] values, const int[::1] indices, const int[::1] counts, real[:, ::1] out,
+    double[::1] lengths,
+):
+    """out = X - codes @ atoms, and zero where the mask is. The codes are packed rows."""
+    cdef Py_ssize_t i, j, last, start = 0, d = X.shape[1]
+    cdef const real* source
+    cdef const real* rows[4]
+    cdef real weights[4]
+    with nogil:
+        for i in range(X.shape[0]):
+            source, last = &X[i, 0], start + counts[i] - 1
+            if last < start:
+                memcpy(&out[i, 0], source, d * sizeof(real))
+            while start <= last:
+                for j in range(4):
+                    rows[j] = &atoms[indices[min(start + j, last)], 0]
+                    weights[j] = -values[start + j] if start + j <= last else 0
+                add_four[real](weights, rows, d, source, &out[i, 0])
+                source, start = &out[i, 0], min(start + 4, last + 1)
+            if mask is not None:
+                observe[real](&out[i, 0], &mask[i, 0], d, &out[i, 0])
+            lengths[i] = length(&out[i, 0], d)
+
+
+cdef inline void solve(double* system, double* sides, Py_ssize_t size) noexcept nogil:
+    """Eliminate in a positive definite system's upper triangle; `sides` becomes the solution."""
+    cdef Py_ssize_t i, j
+    cdef double ratio
+    for i in range(size):
+        for j in range(i + 1, size):
+            ratio = system[i * size + j] / system[i * size + i]
+            axpy[double](-ratio, system + i * size + j, system + j * size + j, size - j)
+            sides[j] -= ratio * sides[i]
+    for i in range(size - 1, -1, -1):
+        for j in range(i + 1, size):
+            sides[i] -= system[i * size + j] * sides[j]
+        sides[i] /= system[i * size + i]
+
+
+def shrink(
+    const real[:, ::1] X, const unsigned char[:, ::1] mask, const real[:, ::1] atoms,
+    const double[::1] ridges, double noise, double pooling,
+    real[::1] values, const int[::1] indices, const int[::1] counts,
+):
+    """Turn packed least-squares codes z into ridge codes, z - (G + L)^-1 L z.
+
+    G is the Gram matrix of a row's atoms over its observed entries. L holds their `ridges`, times
+    the share missing, times the row's noise variance over noise^2. That variance is estimated
+    from its residual and `pooling` more entries of size `noise`.
+    """
+    cdef Py_ssize_t i, j, other, size, n_seen, start = 0, d = X.shape[1]
+    cdef Py_ssize_t most = np.max(counts, initial=1)
+    cdef double[:, ::1] work = np.empty((most + 1, most))
+    cdef real[:, ::1] rows = np.empty((2, d), np.float32 if real is float else np.float64)
+    cdef double* system = &work[1, 0]
+    cdef real* residual = &rows[0, 0]
+    cdef real* seen = &rows[1, 0]
+    cdef double strength, ridge
+    with nogil:
+        for i in range(X.shape[0] if noise > 0 else 0):
+            size, n_seen = counts[i], 0
+            for j in range(d):
+                n_seen += mask[i, j]
+            observe[real](&X[i, 0], &mask[i, 0], d, residual)
+            for j in range(size):
+                observe[real](&atoms[indices[start + j], 0], &mask[i, 0], d, seen)
+                axpy[real](-values[start + j], seen, residual, d)
+                for other in range(j, size):
+                    system[j * size + other] = dot[real](seen, &atoms[indices[start + other], 0], d)
+            strength = (min(length(residual, d) / noise, 1e100) ** 2 + pooling) * (d - n_seen) / d
+            strength /= max(n_seen - size, 0) + pooling
+            for j in range(size):
+                ridge = strength * ridges[indices[start + j]]
+                system[j * size + j] *= 1 + 4 * size * epsilon(seen)  # outweighs G's rounding
+                system[j * size + j] += ridge
+                work[0, j] = ridge * values[start + j]
+            solve(system, &work[0, 0], size)
+            for j in range(size):
+                values[start + j] -= work[0, j]
+            start += size
+
+
+def by_atom(
+    const real[::1] values, const int[::1] indices, const int[::1] counts, Py_ssize_t n_atoms
+):
+    """Packed rows as (coefs, rows, starts): atom k has entries starts[k] to starts[k + 1] - 1."""
+    cdef Py_ssize_t i, j, at, start = 0
+    cdef real[::1] coefs = np.empty(len(values), np.float32 if real is float else np.float64)
+    cdef int[::1] rows = np.empty(len(values), np.intc)
+    cdef Py_ssize_t[::1] starts = np.zeros(n_atoms + 2, np.intp)
+    with nogil:
+        for j in range(indices.shape[0]):
+            starts[indices[j] + 2] += 1
+        for j in range(n_atoms):
+            starts[j + 2] += starts[j + 1]
+        for i in range(counts.shape[0]):
+            for j in range(start, start + counts[i]):
+                at = starts[indices[j] + 1]
+                coefs[at], rows[at], starts[indices[j] + 1] = values[j], i, at + 1
+            start += counts[i]
+    return coefs.base, rows.base, starts.base[: n_atoms + 1]
+
+
+cdef inline double distance(const real* x, const real* y, Py_ssize_t d, real* gap) noexcept nogil:
+    cdef Py_ssize_t f
+    for f in range(d):
+        gap[f] = x[f] - y[f]
+    return length(gap, d)
+
+
+def nearest(
+    const real[:, ::1] X, const real[:, ::1] centres, const real[:, ::1] atoms,
+    const real[::1] offsets, const double[::1] doubts, int[::1] indices,
+):
+    """Each row's nearest centre, which has the largest x . atom + offset. False if not finite.
+
+    Rows lie along the vectors, so nothing is compared across lanes. Where the winner leads by less
+    than its doubt, the distances themselves decide.
+    """
+    cdef Py_ssize_t row = 0, first, i, j, n_rows, count, d = X.shape[1]
+    cdef real[:, ::1] work = np.zeros((min(atoms.shape[0], <Py_ssize_t>BLOCK) + 3, BLOCK),
+                                      offsets.base.dtype)
+    cdef real* tops = &work[0, 0]
+    cdef real* places = &work[1, 0]
+    cdef real* seconds = &work[2, 0]
+    cdef real[::1] gap = np.empty(d, offsets.base.dtype)
+    cdef double least, away
+    cdef Py_ssize_t width = lanes(tops)
+    cdef Vec[real] score, top
+    cdef Mask[real] higher
+    cdef bint finite = True
+    with nogil:
+        while row < X.shape[0]:
+            n_rows, first = min(X.shape[0] - row, <Py_ssize_t>BLOCK), 0
+            for i in range(BLOCK):
+                tops[i] = seconds[i] = -largest(tops)
+            while first < atoms.shape[0]:
+                count = min(atoms.shape[0] - first, <Py_ssize_t>BLOCK)
+                correlate[real](&atoms[first, 0], count, d, &X[row, 0], n_rows, &work[3, 0], BLOCK)
+                for i in range(BLOCK):
+                    places[i] = -1
+                for j in range(count):
+                    for i in range((n_rows + width - 1) // width):
+                        score = load(&work[3 + j, i * width]) + broadcast(offsets[first + j])
+                        top = load(tops + i * width)
+                        higher = score > top
+                        store(tops + i * width, where(higher, score, top))
+                        store(seconds + i * width,
+                              maximum(load(seconds + i * width), where(higher, top, score)))
+                        store(places + i * width,
+                              where(higher, broadcast(<real>j), load(places + i * width)))
+                for i in range(n_rows):
+                    if places[i] >= 0:
+                        indices[row + i] = first + <int>places[i]
+                first += count
+            for i in range(n_rows):
+                finite &= abs(tops[i]) < largest(tops)
+                if finite and tops[i] - seconds[i] < doubts[indices[row + i]]:
+                    least = INFINITY
+                    for j in range(centres.shape[0]):
+                        away = distance(&X[row + i, 0], &centres[j, 0], d, &gap[0])
+                        if away < least:
+                            least, indices[row + i] = away, j
+            row += n_rows
+    return finite
+
+
+def pull(
+    const real[:, ::1] X, const real[:, ::1] centres, const int[::1] labels, double[::1] distances
+):
+    """Each row's distance from its centre. Returns the sum of the differences for each centre."""
+    cdef Py_ssize_t i, d = X.shape[1]
+    cdef real[:, ::1] sums = np.zeros((len(centres) + 1, d), centres.base.dtype)
+    cdef real* gap = &sums[centres.shape[0], 0]
+    with nogil:
+        for i in range(X.shape[0]):
+            distances[i] = distance(&X[i, 0], &centres[labels[i], 0], d, gap)
+            axpy[real](1, gap, &sums[labels[i], 0], d)
+    return sums.base[: len(centres)]

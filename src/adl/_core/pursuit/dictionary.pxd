@@ -1,0 +1,242 @@
+# Products with a synthesis dictionary, through its Gram matrix if it has one.
+
+from libc.math cimport sqrt
+from libc.string cimport memmove, memset
+
+from adl._core.pursuit.support cimport Support, fresh_given
+from adl._core.simd.blas cimport correlate, dot, gemm, lower_products, may_use_threads
+from adl._core.simd.peaks cimport (
+    block_count, block_size, block_vectors, mark_peaks, row_stride, zigzag,
+)
+from adl._core.simd.thin_products cimport chosen_products, combine_rows
+from adl._core.simd.vector cimport (
+    Vec, broadcast, epsilon, lanes, largest, load, magnitude, maximum, real, store,
+)
+
+ctypedef fused measure:
+    float
+    double
+
+cdef enum:
+    STOPPED = -2
+    ROW_GROUP = 16  # Gram rows read side by side; the prefetcher follows no more
+
+ctypedef int (*Checkpoint)() noexcept nogil
+
+cdef cppclass Dictionary[T]:
+    const T* atoms
+    const T* gram  # NULL, or n_atoms rows `stride` apart, padded with zeros
+    const short* coarse  # NULL, or its 16-bit copy: see coarse.pxd
+    Py_ssize_t n_atoms, n_features, stride
+    T rounding  # of a product of two unit vectors; equal terms err alike, so it grows with length
+    Checkpoint checkpoint  # NULL, or called now and then; anything but 0 stops the pursuits
+    double spent  # multiply-adds since that call
+    bint stopped
+
+
+cdef inline void describe(
+    Dictionary[real]* D, const real* atoms, Py_ssize_t n_atoms, Py_ssize_t n_features,
+    const real* gram,
+) noexcept nogil:
+    D.checkpoint, D.spent, D.stopped = <Checkpoint>NULL, 0, False
+    D.atoms, D.gram, D.coarse = atoms, gram, <const short*>NULL
+    D.n_atoms, D.n_features, D.stride = n_atoms, n_features, row_stride(n_atoms)
+    D.rounding = epsilon(atoms) * (4 + n_features / 256.0)
+
+
+cdef inline bint must_stop(
+    Dictionary[real]* D, Py_ssize_t n_signals, Py_ssize_t size
+) noexcept nogil:
+    """Count a step of so many signals with supports of that size."""
+    D.spent += n_signals * (D.n_atoms + 2 * size) * (size + 16 if D.gram else D.n_features + size)
+    if D.spent > 3e8 and not D.stopped:
+        D.spent, D.stopped = 0, D.checkpoint != NULL and D.checkpoint() != 0
+    return D.stopped
+
+
+cdef inline const real* start_of(const real[:, ::1] matrix) noexcept nogil:
+    """NULL for None."""
+    return <const real*>NULL if matrix is None else &matrix[0, 0]
+
+
+cdef inline void fill_gram(
+    const real* atoms, Py_ssize_t n_atoms, Py_ssize_t n_features, Py_ssize_t first, Py_ssize_t last,
+    real* gram,  # out: n_atoms x row_stride(n_atoms)
+) noexcept nogil:
+    """Write the overlaps of atoms first to last - 1 with all atoms before `last`, both ways."""
+    cdef Py_ssize_t i, j, tile = 0, stride = row_stride(n_atoms), d = n_features
+    if first:
+        gemm[real](False, True, last - first, first, d, 1, atoms + first * d, d, atoms, d,
+                   0, gram + first * stride, stride)
+    cdef const real* band = atoms + first * d
+    if not may_use_threads(last - first, d, last - first):
+        correlate(band, last - first, d, band, last - first, gram + first * (stride + 1), stride)
+    else:
+        lower_products(band, last - first, d, gram + first * (stride + 1), stride)
+    while tile < last:
+        for i in range(first, last):
+            for j in range(tile, min(tile + 16, i)):
+                gram[j * stride + i] = gram[i * stride + j]
+        tile += 16
+    for i in range(first, last):
+        memset(gram + i * stride + n_atoms, 0, (stride - n_atoms) * sizeof(real))
+
+
+cdef inline real* aligned(real* work) noexcept nogil:
+    """The next cache line, at most 16 entries on."""
+    return <real*>((<size_t>work + 63) & ~<size_t>63)
+
+
+cdef inline double length(const real* x, Py_ssize_t n) noexcept nogil:
+    """The Euclidean norm at any scale; NaN or infinity if an entry is."""
+    cdef Py_ssize_t i
+    cdef double peak = 0, total = dot(x, x, n)
+    if 1 / (largest(x) * epsilon(x) * epsilon(x)) < total <= largest(x):
+        return sqrt(total)
+    if total != total:
+        return total
+    for i in range(n):
+        peak = max(peak, abs(x[i]))
+    if peak == 0:
+        return 0
+    total = 0
+    for i in range(n):
+        total += (x[i] / peak) * (x[i] / peak)
+    return peak * sqrt(total)
+
+
+cdef inline void normalise(const real* atom, Py_ssize_t n, double size, real* out) noexcept nogil:
+    """out = atom / size, its length; zero stays zero."""
+    cdef Py_ssize_t i
+    cdef real factor = 1 / size if size else 0
+    if size and not 1 / largest(atom) < size < largest(atom) / 8:  # 1 / size would lose digits
+        for i in range(n):
+            out[i] = atom[i] / size
+        return
+    for i in range(n):
+        out[i] = atom[i] * factor
+
+
+cdef inline bint unscale_code(
+    real* values, const int* indices, Py_ssize_t n, const measure* lengths
+) noexcept nogil:
+    """From a code over unit atoms to one over atoms of these lengths. False if it overflows."""
+    cdef Py_ssize_t i
+    cdef bint finite = True
+    for i in range(n):
+        values[i] /= lengths[indices[i]]
+        finite &= abs(values[i]) <= largest(values)
+    return finite
+
+
+cdef inline void observe(
+    const real* x, const unsigned char* observed, Py_ssize_t n, real* out
+) noexcept nogil:
+    """Copy x, with zeros for the entries that are not observed."""
+    cdef Py_ssize_t i
+    cdef real entry
+    if not observed:
+        memmove(out, x, n * sizeof(real))
+        return
+    for i in range(n):
+        entry = x[i]
+        out[i] = entry if observed[i] else 0
+
+
+cdef inline Py_ssize_t block_rows(
+    Py_ssize_t n_rows, Py_ssize_t n_atoms, Py_ssize_t n_features
+) noexcept nogil:
+    """Signals in one GEMM: few if they can share the cache with a small dictionary."""
+    return min(n_rows, 192 if n_atoms * n_features <= 32768 else 640)
+
+
+cdef inline real* correlations(
+    Dictionary[real]* D, const real* X, Py_ssize_t n_rows, Py_ssize_t i, real* block
+) noexcept nogil:
+    """Row i of X times the atoms, for i = 0, 1, ... in turn. `block` has block_rows rows."""
+    cdef Py_ssize_t size = block_rows(n_rows, D.n_atoms, D.n_features), place = i % size
+    if place == 0:
+        correlate(X + i * D.n_features, min(size, n_rows - i), D.n_features, D.atoms, D.n_atoms,
+                  block, D.stride)
+    block += place * D.stride
+    if i < size:
+        memset(block + D.n_atoms, 0, (D.stride - D.n_atoms) * sizeof(real))
+    return block
+
+
+cdef inline void support_products(
+    Dictionary[real]* D, Support[real]* s, const real* signal
+) noexcept nogil:
+    """Set s.given to a signal's products with the support's atoms."""
+    chosen_products(D.atoms, D.n_features, s.atoms, s.size, signal, fresh_given[real](s))
+
+
+cdef inline real overlaps(Dictionary[real]* D, Support[real]* s, Py_ssize_t atom) noexcept nogil:
+    """Set s.given to the atom's overlaps with the support; return its squared length."""
+    cdef Py_ssize_t j, d = D.n_features
+    cdef real* given = fresh_given[real](s)
+    if D.gram:
+        for j in range(s.size):
+            given[j] = D.gram[atom * D.stride + s.atoms[j]]
+        return D.gram[atom * D.stride + atom]
+    support_products(D, s, D.atoms + atom * d)
+    return dot(D.atoms + atom * d, D.atoms + atom * d, d)
+
+
+cdef inline void synthesise(
+    Dictionary[real]* D, Support[real]* s, const real* weights, real* signal
+) noexcept nogil:
+    """signal = the weighted sum of the support's atoms."""
+    combine_rows(D.atoms, D.n_features, <const int*>s.atoms, weights, s.size, signal)
+
+
+cdef inline void subtract_gram_rows(
+    Dictionary[real]* D, const int* atoms, const real* weights, Py_ssize_t n, const real* start,
+    real* out, real* peaks, Py_ssize_t step,
+) noexcept nogil:
+    """One pass: a block stays in registers while each row is subtracted from it."""
+    cdef Py_ssize_t i, block, offset, j, v, width = lanes(out), stride = D.stride
+    cdef const real* gram = D.gram
+    cdef const real* row
+    cdef Vec[real] total[8]
+    cdef Vec[real] weight, even, odd
+    for i in range(block_count(out, D.n_atoms)):
+        block = zigzag(i, block_count(out, D.n_atoms), step)
+        offset = block * block_size(out)
+        for v in range(block_vectors(out)):
+            total[v] = load(start + offset + v * width)
+        for j in range(n):
+            row = gram + atoms[j] * stride + offset
+            weight = broadcast(<real>weights[j])
+            for v in range(block_vectors(out)):
+                total[v] = total[v] - weight * load(row + v * width)
+        for v in range(block_vectors(out)):
+            store(out + offset + v * width, total[v])
+        even, odd = magnitude(total[0]), magnitude(total[1])
+        for v in range(1, block_vectors(out) // 2):
+            even = maximum(even, magnitude(total[2 * v]))
+            odd = maximum(odd, magnitude(total[2 * v + 1]))
+        store(peaks + block * width, maximum(even, odd))
+
+
+cdef inline void subtract_overlaps(
+    Dictionary[real]* D, Support[real]* s, const real* weights, const real* start,
+    real* out, real* peaks,  # out; the peaks are of magnitudes
+    real* signal,  # scratch, if there is no Gram matrix
+) noexcept nogil:
+    """out = start - every atom's overlap with the weighted sum of the support's atoms."""
+    cdef Py_ssize_t i, j, n_groups = max(1, (s.size + ROW_GROUP - 1) // ROW_GROUP)
+    if not D.gram:
+        memset(out, 0, D.stride * sizeof(real))
+        if s.size:
+            synthesise(D, s, weights, signal)
+            correlate[real](signal, 1, D.n_features, D.atoms, D.n_atoms, out, D.stride)
+        for j in range(D.stride):
+            out[j] = start[j] - out[j]
+        mark_peaks(out, D.n_atoms, True, peaks)
+        return
+    for i in range(n_groups):
+        j = ROW_GROUP * zigzag(i, n_groups, s.size)
+        subtract_gram_rows(D, s.atoms + j, weights + j, min(s.size - j, <Py_ssize_t>ROW_GROUP),
+                           start, out, peaks, s.size)
+        start = out

@@ -1,0 +1,1 @@
+"""Vector primitives and products, which every kernel builds on."""

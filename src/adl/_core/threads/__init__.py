@@ -1,0 +1,1 @@
+"""The threads that run kernels, and how many there may be."""
