@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from skimage import data
 from skimage.restoration import inpaint_biharmonic
 
-from adl._image_files import Picture, write_picture
+from adl._io.pictures.files import Picture, write_picture
 from adl.image import denoise, inpaint, recover, sense
 from adl.image.settings import METHODS
 from bench.cases.image import NAMES, inpainting, psnr, standard_image, with_noise, without_pixels

@@ -115,7 +115,7 @@ def start_up():
         ),
         ("from adl import ADL", "import sklearn.base, scipy.linalg, threadpoolctl, tqdm"),
         (
-            "import adl.cli, adl.image, adl._image_files",
+            "import adl.cli, adl.image, adl._io.pictures.files",
             "import imagecodecs, joblib, PIL.Image, scipy.ndimage, scipy.spatial, tifffile, tqdm",
         ),
     ]:

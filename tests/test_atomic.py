@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from adl._atomic import replacing
+from adl._io.atomic import replacing
 
 
 def test_a_loop_of_links_is_named_and_left(tmp_path):
@@ -20,7 +20,7 @@ def test_a_loop_of_links_is_named_and_left(tmp_path):
 def test_a_signal_while_saving_leaves_only_the_old_file(tmp_path, ending):
     (tmp_path / "out").write_text("old")
     code = f"""import signal, sys
-from adl._atomic import replacing
+from adl._io.atomic import replacing
 signal.signal({ending:d}, signal.SIG_DFL)
 with replacing(sys.argv[1]) as draft:
     draft.write_text("half")

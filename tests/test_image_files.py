@@ -9,7 +9,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageCms, ImageOps
 
-from adl._image_files import Picture, read_picture, read_size, write_picture
+from adl._io.pictures.files import Picture, read_picture, read_size, write_picture
 from adl.cli.masks import read_masks
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()

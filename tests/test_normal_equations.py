@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from adl import _normal_equations
-from adl._normal_equations import cholesky, inverse, lower_gram, solve
+from adl._numeric import normal_equations as _normal_equations
+from adl._numeric.normal_equations import cholesky, inverse, lower_gram, solve
 
 
 @pytest.mark.parametrize("prompt_size", [20, 100], ids=["in tiles", "whole"])

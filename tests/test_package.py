@@ -7,7 +7,7 @@ import pytest
 
 import adl
 from adl._core import kernels
-from adl._image_files import read_picture
+from adl._io.pictures.files import read_picture
 from adl.cli import main
 
 
@@ -21,7 +21,7 @@ def test_import_loads_no_dependency():
 
 
 def test_coding_and_restoring_start_without_scikit_learn():
-    code = """import sys, numpy, adl, adl._image_files
+    code = """import sys, numpy, adl, adl._io.pictures.files
 X = numpy.random.default_rng(0).random((9, 9))
 adl.omp(X, X), adl.lasso(X, X, alpha=1), adl.image.denoise(X), adl.image.inpaint(X, X < 0.2)
 print("sklearn" in sys.modules)"""

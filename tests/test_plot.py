@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 
 import adl
 from adl import plot
-from adl._mosaic import mosaic
+from adl._numeric.mosaic import mosaic
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 from scipy.io import savemat
 from sklearn.datasets import load_digits
 
-from adl._image_files import Picture, write_picture
+from adl._io.pictures.files import Picture, write_picture
 from bench.reproduce import shekhar, wu_kamata
 from bench.reproduce.__main__ import SECTIONS, main
 

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 import adl
-from adl._image_files import read_picture
+from adl._io.pictures.files import read_picture
 from adl.image.transforms import cosine_basis
 from bench.cases.synthesis import spams
 from bench.harness import Trial, data_path

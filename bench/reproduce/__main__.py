@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from adl._core.threads.budget import thread_count
-from adl._image_files import read_picture
+from adl._io.pictures.files import read_picture
 from adl.datasets import load_ar, load_usps, load_yaleb
 from bench.reproduce import shekhar, wu_kamata
 from bench.reproduce.report import Report

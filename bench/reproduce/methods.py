@@ -8,8 +8,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, Normalizer
 
 import adl
-from adl._linalg import orthonormalised
-from adl._validation import as_generator
+from adl._estimator.validation import as_generator
+from adl._numeric.linalg import orthonormalised
 
 SEED = {"random_state": 0}
 ATOMS, KEPT = 900, 600  # Table 1

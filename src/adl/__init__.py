@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from adl._config import get_include as get_include
     from adl._config import show_config as show_config
+    from adl._io.model_file import load as load
+    from adl._io.model_file import save as save
     from adl.analysis.kernel import KernelADL as KernelADL
     from adl.analysis.learner import ADL as ADL
     from adl.analysis.patch import PatchADL as PatchADL
@@ -28,8 +30,6 @@ if TYPE_CHECKING:
     from adl.coding.lasso import lasso as lasso
     from adl.coding.omp import omp as omp
     from adl.coding.sparse_coder import SparseCoder as SparseCoder
-    from adl.persistence import load as load
-    from adl.persistence import save as save
     from adl.synthesis.bayesian import BayesianKSVD as BayesianKSVD
     from adl.synthesis.ksvd import KSVD as KSVD
     from adl.synthesis.minibatch import MiniBatchKSVD as MiniBatchKSVD
@@ -57,9 +57,9 @@ _HOMES = {
     "bayesian_pursuit": "coding.bayesian",
     "get_include": "_config",
     "lasso": "coding.lasso",
-    "load": "persistence",
+    "load": "_io.model_file",
     "omp": "coding.omp",
-    "save": "persistence",
+    "save": "_io.model_file",
     "show_config": "_config",
 }
 _SUBMODULES = ("datasets", "image", "metrics", "plot")

@@ -10,8 +10,7 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 
 from adl._core.threads.parallel import for_each, map_tasks, row_chunks
-from adl._linalg import unit_rows
-from adl._validation import (
+from adl._estimator.validation import (
     as_matrix,
     as_rows,
     check_finite,
@@ -19,6 +18,7 @@ from adl._validation import (
     check_number,
     working_dtype,
 )
+from adl._numeric.linalg import unit_rows
 
 _SAFE_SQUARES = 1e-24, 1e36  # sums that lost nothing to underflow or overflow in float32
 _CACHED_ENTRIES = 2**16

@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import ArrayLike
 
-from adl._mosaic import mosaic
-from adl._validation import as_matrix, as_rows, check_integer
+from adl._estimator.validation import as_matrix, as_rows, check_integer
+from adl._numeric.mosaic import mosaic
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,7 +3,7 @@ import pytest
 
 from adl._core.threads import budget as thread_budget
 from adl._core.threads import cgroups
-from adl._validation import check_memory
+from adl._estimator.validation import check_memory
 
 HALF = str(2**29)
 LIMITED = {  # to half a GiB and three cores

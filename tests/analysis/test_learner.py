@@ -9,8 +9,8 @@ from sklearn.datasets import load_digits
 from sklearn.neighbors import KNeighborsClassifier
 
 from adl import ADL
-from adl._linalg import unit_rows
-from adl._row_sums import RowSums
+from adl._numeric.linalg import unit_rows
+from adl._numeric.row_sums import RowSums
 from adl.analysis.penalties import Penalty, Weights
 from adl.analysis.statistics import coding_statistics
 from adl.coding.analysis import Threshold

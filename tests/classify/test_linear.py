@@ -5,7 +5,7 @@ from scipy.special import softmax
 from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
-from adl._normal_equations import lower_gram, ridge_factor, solve
+from adl._numeric.normal_equations import lower_gram, ridge_factor, solve
 from adl.classify.linear import calibrate, fit_linear, hinge_descent, one_hot, solve_dual
 
 

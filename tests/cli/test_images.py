@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 from skimage.data import astronaut
 
-from adl._image_files import Picture, read_picture, write_picture
+from adl._io.pictures.files import Picture, read_picture, write_picture
 from adl.cli import main
 from adl.image import denoise, inpaint
 

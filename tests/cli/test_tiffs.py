@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 from skimage.data import astronaut
 
-from adl._image_files import read_picture
+from adl._io.pictures.files import read_picture
 from adl.cli import main
 from adl.image import denoise, inpaint
 

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.svm import SVC
 
 import adl
-from adl._validation import as_matrix
+from adl._estimator.validation import as_matrix
 from adl.classify import svm_solver
 from tests.contract import dense, listed
 from tests.contract.hard_data import dtypes, hard_rows, kinds, seeds, units, views

@@ -9,7 +9,7 @@ from skimage import data
 from sklearn.datasets import load_digits
 
 import adl
-from adl._gross_rows import length_limit
+from adl._numeric.gross_rows import length_limit
 from adl.metrics import atom_recovery
 from tests.reference import analysis
 from tests.reference.ksvd import sweep

@@ -6,7 +6,7 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from adl._resize import resize
+from adl._numeric.resize import resize
 from adl.datasets import load_folder
 
 RAMP = np.add.outer(np.arange(12) * 9, np.arange(16) * 8).astype(np.uint8)

@@ -7,7 +7,7 @@ from skimage import data
 from skimage.restoration import denoise_tv_chambolle, inpaint_biharmonic
 
 import adl
-from adl._image_files import read_picture
+from adl._io.pictures.files import read_picture
 from adl.image import denoise, estimate_sigma, extract_patches, inpaint, recover, sense
 from bench.cases.image import psnr, with_noise, without_pixels
 

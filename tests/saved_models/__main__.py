@@ -6,7 +6,7 @@ from importlib.metadata import version
 import numpy as np
 
 import adl
-from adl.persistence import FORMAT_VERSION
+from adl._io.model_file import FORMAT_VERSION
 from tests.saved_models import FOLDER
 from tests.saved_models.cases import CASES, N_TRAINING
 from tests.saved_models.record import facts, kind, outputs, resumed, storable

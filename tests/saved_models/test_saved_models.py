@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import adl
-from adl.persistence import FORMAT_VERSION
+from adl._io.model_file import FORMAT_VERSION
 from tests.contract.test_estimators import output
 from tests.saved_models import FOLDER, PUBLIC_ESTIMATORS
 from tests.saved_models.cases import CASES

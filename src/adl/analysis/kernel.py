@@ -8,15 +8,11 @@ import scipy.sparse
 from numpy.typing import ArrayLike
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from adl._base import Transformer, fitting
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks
-from adl._gross_rows import all_lengths, length_limit
-from adl._kernel_matrix import Points
-from adl._lazy import lazy_on_dask
-from adl._linalg import matmul, row_norms
-from adl._normal_equations import lower_gram, ridge_factor, solve
-from adl._validation import (
+from adl._estimator.base import Transformer, fitting
+from adl._estimator.lazy import lazy_on_dask
+from adl._estimator.validation import (
     Seed,
     as_generator,
     check_auto_or_number,
@@ -28,6 +24,10 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
+from adl._numeric.gross_rows import all_lengths, length_limit
+from adl._numeric.kernel_matrix import Points
+from adl._numeric.linalg import matmul, row_norms
+from adl._numeric.normal_equations import lower_gram, ridge_factor, solve
 from adl.analysis.learner import ADL
 from adl.coding.analysis import check_threshold, threshold_codes
 from adl.coding.decode import decode

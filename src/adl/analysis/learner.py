@@ -6,17 +6,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._base import Transformer, fitting
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import for_each, interruptible, row_chunks
-from adl._gross_rows import remembered
-from adl._kept import kept
-from adl._lazy import is_dask_array, lazy_on_dask
-from adl._linalg import matmul, orthonormalised, unit_rows
-from adl._progress import progress_bar
-from adl._row_sums import RowSums
-from adl._starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
-from adl._validation import (
+from adl._estimator.base import Transformer, fitting
+from adl._estimator.kept import kept
+from adl._estimator.lazy import is_dask_array, lazy_on_dask
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import (
     Seed,
     as_generator,
     check_auto_or_number,
@@ -25,6 +21,10 @@ from adl._validation import (
     check_option,
     working_dtype,
 )
+from adl._numeric.gross_rows import remembered
+from adl._numeric.linalg import matmul, orthonormalised, unit_rows
+from adl._numeric.row_sums import RowSums
+from adl._numeric.starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
 from adl.analysis.penalties import Weights, misfit_per_atom
 from adl.analysis.statistics import (
     Spectrum,

@@ -7,14 +7,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._base import Transformer, fitting
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, map_tasks, row_chunks
-from adl._histories import sum_histories
-from adl._image_input import ImageEstimator
-from adl._progress import progress_bar
-from adl._starting_atoms import random_atoms
-from adl._validation import (
+from adl._estimator.base import Transformer, fitting
+from adl._estimator.histories import sum_histories
+from adl._estimator.image_input import ImageEstimator
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import (
     Seed,
     as_generator,
     check_integer,
@@ -23,6 +22,7 @@ from adl._validation import (
     check_option,
     working_dtype,
 )
+from adl._numeric.starting_atoms import random_atoms
 from adl.analysis.patch_filters import Filters, learn_filters
 from adl.analysis.patch_views import PIXEL_COST, View, check_images, sample_patches, unit_range
 from adl.analysis.pooling import coarsen, windows, write_roots

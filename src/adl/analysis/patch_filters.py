@@ -6,7 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from adl._core.threads.parallel import interruptible
-from adl._linalg import matmul
+from adl._numeric.linalg import matmul
 from adl.analysis.learner import ADL
 
 _CONTRAST_FLOOR = 0.02  # of the mean variance of a patch; keeps noise in flat patches small

@@ -7,8 +7,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import DTypeLike
 
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._resize import resize
-from adl._validation import check_finite, read_rows, working_dtype
+from adl._estimator.validation import check_finite, read_rows, working_dtype
+from adl._numeric.resize import resize
 from adl.analysis.pooling import grid_shape, pyramid
 
 PIXEL_COST = 100  # of preparing a pixel, in multiply-adds

@@ -8,8 +8,8 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads.parallel import LEAST_COST, map_tasks
-from adl._linalg import matmul
-from adl._normal_equations import cholesky, inverse, lower_gram
+from adl._numeric.linalg import matmul
+from adl._numeric.normal_equations import cholesky, inverse, lower_gram
 from adl.coding.analysis import Threshold
 
 _BAND = 192  # atoms that are compared with the earlier ones in one task

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from adl._linalg import matmul, unit_rows
+from adl._numeric.linalg import matmul, unit_rows
 from adl.analysis.penalties import Penalty, Weights
 from adl.analysis.statistics import Spectrum
 

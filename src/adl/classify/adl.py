@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._base import fitting
-from adl._linalg import orthonormalised, row_norms
-from adl._validation import Seed, as_generator, check_integer, check_memory, check_option
+from adl._estimator.base import fitting
+from adl._estimator.validation import Seed, as_generator, check_integer, check_memory, check_option
+from adl._numeric.linalg import orthonormalised, row_norms
 from adl.analysis.learner import ADL
 from adl.classify.sparse_code import CodeSVM
 from adl.classify.spread import spread

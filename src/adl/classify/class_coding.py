@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks, row_chunks
-from adl._validation import check_number
+from adl._estimator.validation import check_number
 from adl.coding.collect import collect_codes
 from adl.coding.dictionary import Dictionary, padded_gram
 from adl.coding.lasso import gram_coder, lasso_coder

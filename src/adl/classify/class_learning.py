@@ -8,10 +8,10 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._linalg import matmul, unit_rows
-from adl._progress import progress_bar
-from adl._starting_atoms import random_atoms
-from adl._validation import check_integer, check_memory, check_number
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import check_integer, check_memory, check_number
+from adl._numeric.linalg import matmul, unit_rows
+from adl._numeric.starting_atoms import random_atoms
 from adl.classify.class_coding import csr_parts
 from adl.classify.synthesis_base import Classes
 

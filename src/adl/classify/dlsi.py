@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks, stop_if_asked
-from adl._kept import kept
-from adl._linalg import matmul
-from adl._validation import Seed, as_generator, check_auto_or_number
+from adl._estimator.kept import kept
+from adl._estimator.validation import Seed, as_generator, check_auto_or_number
+from adl._numeric.linalg import matmul
 from adl.classify.class_coding import check_alpha, for_coding, lasso_codes
 from adl.classify.class_learning import (
     Misfit,

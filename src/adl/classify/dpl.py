@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils import Tags
 
-from adl._base import Classifier, fitting
 from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks, stop_if_asked
-from adl._histories import sum_histories
-from adl._linalg import matmul, row_norms, unit_rows
-from adl._normal_equations import lower_gram, ridge_factor, solve
-from adl._progress import progress_bar
-from adl._validation import (
+from adl._estimator.base import Classifier, fitting
+from adl._estimator.histories import sum_histories
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import (
     Seed,
     as_generator,
     as_sample_weights,
@@ -25,6 +23,8 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
+from adl._numeric.linalg import matmul, row_norms, unit_rows
+from adl._numeric.normal_equations import lower_gram, ridge_factor, solve
 from adl.classify.labels import balancing_weights, class_slices
 from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
 from adl.classify.training_set import remaining_classes, row_keys

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array
 
-from adl._base import Transformer
-from adl._linalg import matmul
-from adl._validation import Seed, as_generator, check_memory, check_number, working_dtype
+from adl._estimator.base import Transformer
+from adl._estimator.validation import Seed, as_generator, check_memory, check_number, working_dtype
+from adl._numeric.linalg import matmul
 from adl.classify.class_coding import (
     check_alpha,
     class_errors,

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 
-from adl._base import Classifier, fitting
 from adl._core.threads.parallel import for_each
-from adl._image_input import ImageEstimator
-from adl._pixel_range import pixel_range
-from adl._progress import progress_bar
-from adl._validation import (
+from adl._estimator.base import Classifier, fitting
+from adl._estimator.image_input import ImageEstimator
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import (
     Seed,
     as_generator,
     check_auto_or_number,
@@ -21,6 +20,7 @@ from adl._validation import (
     check_number,
     check_option,
 )
+from adl._numeric.pixel_range import pixel_range
 from adl.analysis.patch import PatchADL
 from adl.analysis.patch_views import check_images
 from adl.classify.distortions import COPIES

@@ -5,8 +5,8 @@ import copy
 import numpy as np
 
 from adl._core.threads.parallel import for_each
-from adl._progress import progress_bar
-from adl._validation import check_memory, read_rows, working_dtype
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import check_memory, read_rows, working_dtype
 from adl.analysis.patch import PatchADL, count_features
 from adl.classify.distortions import COPIES, draw_warps, with_copies
 from adl.classify.image_search import Settings

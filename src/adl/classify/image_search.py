@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adl._normal_equations import lower_gram
+from adl._numeric.normal_equations import lower_gram
 from adl.classify.linear import calibrate, centre, one_hot, solve_dual
 
 _SAMPLES = 1200

@@ -17,9 +17,9 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._linalg import matmul
-from adl._normal_equations import invert_lower, lower_gram, ridge_factor, solve
-from adl._validation import check_memory
+from adl._estimator.validation import check_memory
+from adl._numeric.linalg import matmul
+from adl._numeric.normal_equations import invert_lower, lower_gram, ridge_factor, solve
 
 _ALWAYS_DUAL = 2000  # samples; fewer would leave too few to hold out
 _MOST_HELD_OUT = 4000

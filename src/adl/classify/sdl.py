@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from adl._core import kernels
-from adl._kept import kept
-from adl._linalg import matmul
-from adl._validation import Seed, as_generator, check_number, check_option
+from adl._estimator.kept import kept
+from adl._estimator.validation import Seed, as_generator, check_number, check_option
+from adl._numeric.linalg import matmul
 from adl.classify.class_coding import check_alpha, csr_parts, quadratic_codes
 from adl.classify.class_learning import (
     Misfit,

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import clone
 
-from adl._base import Classifier, fitting
-from adl._validation import (
+from adl._estimator.base import Classifier, fitting
+from adl._estimator.validation import (
     Seed,
     as_generator,
     as_matrix,

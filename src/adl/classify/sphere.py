@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adl._linalg import row_norms, unit_rows
+from adl._numeric.linalg import row_norms, unit_rows
 from adl.classify.spread import spread
 from adl.classify.whitening import Preparation, is_uneven, preparations
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core import kernels
-from adl._linalg import row_norms
+from adl._numeric.linalg import row_norms
 
 GROSS = 8  # times the distance from the median within which nine rows in ten lie
 _FAR = 16  # times the variance; if no squared offset is more, no few rows hold most of it

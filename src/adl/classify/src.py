@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array
 
-from adl._validation import check_integer
+from adl._estimator.validation import check_integer
 from adl.classify.class_coding import check_alpha, class_errors, lasso_codes, omp_codes
 from adl.classify.rough_omp import RoughOMP
 from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier

@@ -10,8 +10,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._kernel_matrix import Points
-from adl._validation import check_finite, check_memory, read_rows, working_dtype
+from adl._estimator.validation import check_finite, check_memory, read_rows, working_dtype
+from adl._numeric.kernel_matrix import Points
 from adl.classify.labels import class_starts
 from adl.classify.spread import Spread
 from adl.classify.svm_solver import PairSolver

@@ -8,7 +8,7 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads.parallel import interruptible
-from adl._validation import check_memory
+from adl._estimator.validation import check_memory
 
 
 def interior_cost(n_rows: np.ndarray | int, n_features: int) -> np.ndarray:

@@ -8,8 +8,8 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks
-from adl._kernel_matrix import Points
-from adl._validation import check_auto_or_number, check_option
+from adl._estimator.validation import check_auto_or_number, check_option
+from adl._numeric.kernel_matrix import Points
 from adl.classify.labels import class_starts
 from adl.classify.spread import spread
 from adl.classify.svm import SVMHead

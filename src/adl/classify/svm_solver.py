@@ -8,8 +8,8 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, map_tasks, row_chunks
-from adl._kernel_matrix import Rows
-from adl._validation import check_memory
+from adl._estimator.validation import check_memory
+from adl._numeric.kernel_matrix import Rows
 from adl.classify.svm_interior import interior_cost, separating_plane
 
 Gram = Callable[[Rows, Rows], np.ndarray]  # a float32 block of the kernel matrix

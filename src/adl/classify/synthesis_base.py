@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._base import Classifier, fitting
 from adl._core.threads.budget import check_n_jobs
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._validation import check_memory, check_option, read_rows, working_dtype
+from adl._estimator.base import Classifier, fitting
+from adl._estimator.validation import check_memory, check_option, read_rows, working_dtype
 from adl.classify.class_coding import for_coding
 from adl.classify.labels import class_slices
 from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing

@@ -5,8 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from adl._linalg import row_norms
-from adl._resize import resize
+from adl._numeric.linalg import row_norms
+from adl._numeric.resize import resize
 from adl.analysis.patch_views import pixel_chunks
 from adl.analysis.pooling import grid_shape
 from adl.classify.labels import class_starts

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from sklearn.utils.class_weight import compute_class_weight
 
 from adl._core.threads.parallel import row_chunks
-from adl._validation import as_sample_weights, check_option, read_rows, working_dtype
+from adl._estimator.validation import as_sample_weights, check_option, read_rows, working_dtype
 
 
 class TrainingSet(NamedTuple):

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._linalg import matmul, row_norms
-from adl._normal_equations import lower_gram
+from adl._numeric.linalg import matmul, row_norms
+from adl._numeric.normal_equations import lower_gram
 from adl.analysis.statistics import Spectrum, covariance_spectrum
 from adl.classify.spread import Spread, spread, usual_rows
 

@@ -22,6 +22,6 @@ def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]
 
 
 def _demo(arguments: argparse.Namespace) -> None:
-    from adl.demo import run
+    from adl.cli.digits import run
 
     run(arguments.output)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from adl._picture import Picture
+    from adl._io.pictures.picture import Picture
 
 
 def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
@@ -75,7 +75,7 @@ def _denoise(arguments: argparse.Namespace) -> None:
 
 def _read(arguments: argparse.Namespace, *other_inputs: Path) -> list[Picture]:
     """The pictures, once it is known that the output can take them."""
-    from adl._image_files import check_writable, read_pictures
+    from adl._io.pictures.files import check_writable, read_pictures
     from adl.cli.outputs import check_output
 
     check_output(arguments.output, [arguments.image, *other_inputs])
@@ -90,8 +90,8 @@ def _restore(
     """Restore each slice, numbered through the file, and write them all."""
     import numpy as np
 
-    from adl._image_files import write_picture
-    from adl._progress import progress_bar
+    from adl._estimator.progress import progress_bar
+    from adl._io.pictures.files import write_picture
 
     total, number = sum(len(picture.slices) for picture in pictures), 0
     verbose = sys.stderr.isatty() and not arguments.quiet

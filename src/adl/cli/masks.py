@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from adl._image_files import read_pictures
-from adl._picture import Picture
+from adl._io.pictures.files import read_pictures
+from adl._io.pictures.picture import Picture
 
 _MAX_MIDTONES = 0.25  # of a mask's pixels
 

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import get_tags
 
 import adl
-from adl._atomic import replacing
+from adl._io.atomic import replacing
 from adl.classify.sparse_code import CodeSVM
 from adl.cli.outputs import check_output, csv_bytes
 from adl.cli.samples import Samples, is_array_file, read_arrays, read_classes, read_files

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 
-from adl._atomic import check_replaceable
+from adl._io.atomic import check_replaceable
 
 _FORMULA = re.compile(r"(?![+-]?[\d.]+\Z)(\s*[=+\-@]|[\t\r])")
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from adl._pixel_range import customary_white, pixel_range
+from adl._numeric.pixel_range import customary_white, pixel_range
 from adl.cli.samples import Samples
 
 _BRIGHTER = 16  # times white: no longer the same unit

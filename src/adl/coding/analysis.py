@@ -8,8 +8,7 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.parallel import LEAST_COST, for_each, row_chunks
-from adl._linalg import row_norms
-from adl._validation import (
+from adl._estimator.validation import (
     as_rows,
     check_integer,
     check_number,
@@ -18,6 +17,7 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
+from adl._numeric.linalg import row_norms
 from adl.coding.collect import ChunkCoder, collect_codes
 
 SELECTION_COST = 24  # thresholding one score costs about this many of GEMM's multiply-adds

@@ -6,8 +6,8 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.budget import single_threaded_blas
-from adl._linalg import matmul
-from adl._validation import as_rows, check_finite, check_number, working_dtype
+from adl._estimator.validation import as_rows, check_finite, check_number, working_dtype
+from adl._numeric.linalg import matmul
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary
 from adl.coding.search import search_coder, search_gram

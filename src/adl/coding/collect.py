@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from adl._core import kernels
 from adl._core.threads.budget import check_n_jobs, single_threaded_blas
 from adl._core.threads.parallel import LEAST_COST, for_each, row_chunks
-from adl._progress import progress_bar
-from adl._validation import check_memory
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import check_memory
 
 _INDEX = np.dtype(np.int32)
 

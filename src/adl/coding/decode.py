@@ -8,7 +8,13 @@ import scipy.sparse
 from adl._core import kernels
 from adl._core.threads.budget import check_n_jobs
 from adl._core.threads.parallel import LEAST_COST, for_each, row_chunks
-from adl._validation import as_rows, check_memory, raise_not_finite, read_rows, working_dtype
+from adl._estimator.validation import (
+    as_rows,
+    check_memory,
+    raise_not_finite,
+    read_rows,
+    working_dtype,
+)
 
 _WRITING_COST = 12  # of an entry of the result, in GEMM's multiply-adds
 

@@ -9,9 +9,15 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core import kernels
 from adl._core.threads.parallel import LEAST_COST, for_each, interruptible
-from adl._kept import kept
-from adl._linalg import row_norms
-from adl._validation import as_rows, check_finite, check_same_features, read_rows, working_dtype
+from adl._estimator.kept import kept
+from adl._estimator.validation import (
+    as_rows,
+    check_finite,
+    check_same_features,
+    read_rows,
+    working_dtype,
+)
+from adl._numeric.linalg import row_norms
 
 _GRAM_BYTES = 2**31  # a larger Gram matrix is never formed
 _BAND = 320  # most rows of the Gram matrix in one task

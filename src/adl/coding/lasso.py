@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._validation import as_rows, check_number, check_option, working_dtype
+from adl._estimator.validation import as_rows, check_number, check_option, working_dtype
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary, padded_gram
 from adl.coding.search import narrow, search_coder, search_gram

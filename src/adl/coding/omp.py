@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._validation import (
+from adl._estimator.validation import (
     as_rows,
     check_integer,
     check_number,

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike
 
-from adl._validation import check_finite, raise_not_finite, read_rows, working_dtype
+from adl._estimator.validation import check_finite, raise_not_finite, read_rows, working_dtype
 from adl.coding.collect import ChunkCoder
 from adl.coding.dictionary import Dictionary
 

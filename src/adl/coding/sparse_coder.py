@@ -6,9 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from adl._base import fitting
 from adl._core.threads.parallel import row_chunks
-from adl._validation import as_rows, check_finite, check_option, check_same_features, working_dtype
+from adl._estimator.base import fitting
+from adl._estimator.validation import (
+    as_rows,
+    check_finite,
+    check_option,
+    check_same_features,
+    working_dtype,
+)
 from adl.coding.basis_pursuit import basis_pursuit_coder
 from adl.coding.bayesian import bayesian_coder
 from adl.coding.collect import ChunkCoder, collect_codes

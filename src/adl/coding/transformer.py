@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._base import Transformer
-from adl._lazy import is_dask_array, lazy_on_dask, map_rows
+from adl._estimator.base import Transformer
+from adl._estimator.lazy import is_dask_array, lazy_on_dask, map_rows
 from adl.coding.decode import decode
 
 

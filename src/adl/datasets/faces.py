@@ -10,7 +10,7 @@ import numpy as np
 import scipy.io
 import scipy.sparse
 
-from adl._validation import Seed, as_generator, check_integer
+from adl._estimator.validation import Seed, as_generator, check_integer
 from adl.datasets.split import Split, joined, labelled, read_npz, reading
 
 # Names of samples and labels. A layout of two pairs comes with its split.

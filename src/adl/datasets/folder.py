@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core.threads.parallel import for_each
-from adl._image_files import read_picture, read_pictures, read_size
-from adl._picture import Picture
-from adl._progress import progress_bar
-from adl._resize import resize
-from adl._validation import check_integer, check_memory
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import check_integer, check_memory
+from adl._io.pictures.files import read_picture, read_pictures, read_size
+from adl._io.pictures.picture import Picture
+from adl._numeric.resize import resize
 
 # Such a file must be readable. Any other is skipped, unless it proves to hold an image.
 IMAGE_SUFFIXES = {

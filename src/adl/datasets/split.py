@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.io.matlab import MatReadError
 
-from adl._validation import as_matrix
+from adl._estimator.validation import as_matrix
 
 _DAMAGE = (
     *(EOFError, IndexError, OSError, TypeError, ValueError),

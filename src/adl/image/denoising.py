@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import map_tasks
-from adl._progress import progress_bar
-from adl._validation import check_finite, check_number
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import check_finite, check_number
 from adl.image.analysis_filter import AnalysisFilter
 from adl.image.groups import Search
 from adl.image.layout import as_real_array, channels_last, count_colours, resolve_channel_axis

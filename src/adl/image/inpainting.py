@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from adl._core import kernels
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import for_each
-from adl._validation import check_finite
+from adl._estimator.validation import check_finite
 from adl.image.layout import (
     as_real_array,
     channels_last,

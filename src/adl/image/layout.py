@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._validation import check_integer
+from adl._estimator.validation import check_integer
 
 _MOST_IMPLIED_CHANNELS = 4
 

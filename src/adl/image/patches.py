@@ -9,7 +9,13 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each
-from adl._validation import check_finite, check_integer, check_memory, read_rows, working_dtype
+from adl._estimator.validation import (
+    check_finite,
+    check_integer,
+    check_memory,
+    read_rows,
+    working_dtype,
+)
 from adl.image.grid import grid_starts
 from adl.image.layout import as_real_array, channels_last, pad_to, resolve_channel_axis, to_dtype
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from adl._validation import check_finite, check_memory
+from adl._estimator.validation import check_finite, check_memory
 from adl.image.layout import pad_to, to_dtype
 
 _BAND_PIXELS = 2**16

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adl._progress import progress_bar
+from adl._estimator.progress import progress_bar
 from adl.image.analysis_filter import AnalysisFilter
 from adl.image.grid import spread
 from adl.image.settings import Settings

@@ -10,8 +10,7 @@ from numpy.typing import ArrayLike
 
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import for_each, interruptible, row_chunks
-from adl._linalg import matmul, unit_rows
-from adl._validation import (
+from adl._estimator.validation import (
     Seed,
     as_generator,
     as_matrix,
@@ -20,6 +19,7 @@ from adl._validation import (
     check_number,
     working_dtype,
 )
+from adl._numeric.linalg import matmul, unit_rows
 from adl.coding.basis_pursuit import basis_pursuit
 from adl.coding.decode import decode
 from adl.coding.omp import omp

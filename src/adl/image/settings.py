@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adl._core.threads.budget import check_n_jobs
-from adl._validation import as_matrix, check_integer, check_option
+from adl._estimator.validation import as_matrix, check_integer, check_option
 
 METHODS = ("adl", "ksvd", "bayesian-ksvd")
 PATCH_SIDE = 8
@@ -46,7 +46,7 @@ def check_settings(
     if hasattr(dictionary, "fit"):
         from sklearn.utils.validation import check_is_fitted
 
-        from adl._base import Estimator
+        from adl._estimator.base import Estimator
         from adl.analysis.learner import ADL
         from adl.coding.transformer import SynthesisTransformer
 

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from adl._core.threads.parallel import for_each
-from adl._linalg import unit_rows
-from adl._starting_atoms import dct_atoms
+from adl._numeric.linalg import unit_rows
+from adl._numeric.starting_atoms import dct_atoms
 from adl.coding.collect import collect_codes
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import Pursuit, omp_coder

@@ -12,7 +12,7 @@ import scipy.linalg
 
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks
-from adl._linalg import unit_rows
+from adl._numeric.linalg import unit_rows
 from adl.image.grid import spread
 from adl.image.groups import Groups, Tiling, Transforms
 

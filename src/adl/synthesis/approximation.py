@@ -11,10 +11,10 @@ from scipy.linalg import eigh, get_blas_funcs
 from adl._core import kernels
 from adl._core.threads.budget import thread_count
 from adl._core.threads.parallel import for_each, interruptible, row_chunks
-from adl._gross_rows import all_lengths, length_limit, shortened, shortenings
-from adl._linalg import row_norms, unit_rows
-from adl._normal_equations import lower_gram
-from adl._validation import check_memory, read_rows
+from adl._estimator.validation import check_memory, read_rows
+from adl._numeric.gross_rows import all_lengths, length_limit, shortened, shortenings
+from adl._numeric.linalg import row_norms, unit_rows
+from adl._numeric.normal_equations import lower_gram
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import aligned_empty
 

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._gross_rows import length_limit, shortenings
-from adl._linalg import row_norms, unit_rows
-from adl._starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
-from adl._validation import (
+from adl._estimator.validation import (
     check_finite,
     check_number,
     check_option,
     read_rows,
     working_dtype,
 )
+from adl._numeric.gross_rows import length_limit, shortenings
+from adl._numeric.linalg import row_norms, unit_rows
+from adl._numeric.starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
 from adl.coding.collect import ChunkCoder, collect_codes
 from adl.coding.dictionary import Dictionary, kept_dictionary
 from adl.coding.omp import Pursuit, check_mask, check_pursuit, omp_coder

@@ -7,10 +7,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._base import fitting
-from adl._linalg import unit_rows
-from adl._progress import progress_bar
-from adl._validation import (
+from adl._estimator.base import fitting
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import (
     as_generator,
     check_integer,
     check_number,
@@ -18,6 +17,7 @@ from adl._validation import (
     read_rows,
     working_dtype,
 )
+from adl._numeric.linalg import unit_rows
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import check_mask
 from adl.synthesis.approximation import Approximation

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._linalg import matmul
-from adl._validation import Seed, check_number
+from adl._estimator.validation import Seed, check_number
+from adl._numeric.linalg import matmul
 from adl.coding.bayesian import activity_threshold
 from adl.synthesis.approximation import Approximation
 from adl.synthesis.batch import BatchLearner

@@ -6,8 +6,8 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._linalg import row_norms
-from adl._validation import raise_not_finite, read_rows
+from adl._estimator.validation import raise_not_finite, read_rows
+from adl._numeric.linalg import row_norms
 from adl.coding.collect import ChunkCoder
 from adl.synthesis.approximation import sum_of_squares
 from adl.synthesis.batch import Pass

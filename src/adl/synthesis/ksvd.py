@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._validation import Seed, as_matrix, check_option, working_dtype
+from adl._estimator.validation import Seed, as_matrix, check_option, working_dtype
 from adl.coding.collect import ChunkCoder
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import SELECTIONS

@@ -5,10 +5,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._base import fitting
-from adl._gross_rows import remembered
-from adl._progress import progress_bar
-from adl._validation import Seed, as_generator, check_integer, check_number, read_rows
+from adl._estimator.base import fitting
+from adl._estimator.progress import progress_bar
+from adl._estimator.validation import Seed, as_generator, check_integer, check_number, read_rows
+from adl._numeric.gross_rows import remembered
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import check_mask
 from adl.synthesis.base import SynthesisLearner

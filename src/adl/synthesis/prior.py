@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from adl._core import kernels
-from adl._validation import read_rows
+from adl._estimator.validation import read_rows
 from adl.coding.collect import ChunkCoder
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import Pursuit, omp_coder

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from adl._linalg import row_norms, unit_rows
-from adl._validation import read_rows, working_dtype
+from adl._estimator.validation import read_rows, working_dtype
+from adl._numeric.linalg import row_norms, unit_rows
 from adl.metrics import nearest_atoms
 from adl.synthesis.approximation import Approximation
 from adl.synthesis.base import distinct_rows, without_offset

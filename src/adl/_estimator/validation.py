@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core import kernels
 from adl._core.threads import cgroups
-from adl._lazy import is_dask_array
+from adl._estimator.lazy import is_dask_array
 
 Seed = int | np.random.RandomState | np.random.Generator | None
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)

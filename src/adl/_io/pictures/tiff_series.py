@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import tifffile
 from tifffile import TiffFile, TiffPageSeries
 
-from adl._ome import count_own_images
+from adl._io.pictures.ome import count_own_images
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 

@@ -15,8 +15,8 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 
 import adl
-from adl import _archive
-from adl._atomic import replacing
+from adl._io import archive as _archive
+from adl._io.atomic import replacing
 
 FORMAT = "adl-model"
 FORMAT_VERSION = 1

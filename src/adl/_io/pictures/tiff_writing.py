@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import FILETYPE, PHOTOMETRIC, TiffWriter
 
-from adl._ome import with_file_name, with_planes_in_order
-from adl._picture import Picture, turn
+from adl._io.pictures.ome import with_file_name, with_planes_in_order
+from adl._io.pictures.picture import Picture, turn
 
 _CLASSIC_BYTES = 2**32 - 2**27  # what 32-bit offsets reach, less room for tags
 _TURNED_BACK = {6: 8, 8: 6}  # every other orientation undoes itself

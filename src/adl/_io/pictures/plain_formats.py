@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin, PpmImagePlugin
 
-from adl._picture import SIDEWAYS, Picture, check_size, turn, upright_dpi
+from adl._io.pictures.picture import SIDEWAYS, Picture, check_size, turn, upright_dpi
 
 READABLE = ("PNG", "JPEG", "BMP", "PPM", "GIF", "WEBP", "AVIF")
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from adl._core.threads.parallel import map_tasks, row_chunks
-from adl._linalg import row_norms
+from adl._numeric.linalg import row_norms
 
 _ORDINARY = 0.9  # at least this share of the rows
 _FAR = 3  # a gross row is this many times as long as any of those

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from adl._core.threads.parallel import for_each, on_one_thread, row_chunks
-from adl._gross_rows import shortened
-from adl._lazy import boxed, is_dask_array, map_blocks, whole_rows
-from adl._validation import read_rows, unmasked, working_dtype
+from adl._estimator.lazy import boxed, is_dask_array, map_blocks, whole_rows
+from adl._estimator.validation import read_rows, unmasked, working_dtype
+from adl._numeric.gross_rows import shortened
 
 Terms = Callable[[np.ndarray], tuple]  # a block of rows -> arrays and numbers to sum, lists to join
 _FAN_IN = 8

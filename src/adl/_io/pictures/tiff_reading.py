@@ -8,11 +8,19 @@ from numpy.typing import NDArray
 from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
-from adl._ome import pixel_sizes
-from adl._picture import SIDEWAYS, Picture, TiffForm, check_size, look_up, turn, upright_dpi
-from adl._plain_formats import grey_or_rgb
-from adl._tiff_series import open_series
-from adl._validation import check_memory
+from adl._estimator.validation import check_memory
+from adl._io.pictures.ome import pixel_sizes
+from adl._io.pictures.picture import (
+    SIDEWAYS,
+    Picture,
+    TiffForm,
+    check_size,
+    look_up,
+    turn,
+    upright_dpi,
+)
+from adl._io.pictures.plain_formats import grey_or_rgb
+from adl._io.pictures.tiff_series import open_series
 
 _IMAGEJ_TAGS = (50838, 50839)  # labels, display ranges, lookup tables, regions
 _GEOGRAPHIC_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 42112, 42113, 50844)

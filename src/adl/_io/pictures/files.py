@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from adl._atomic import replacing
-from adl._picture import MAX_PIXELS, Picture
-from adl._plain_formats import READABLE, encode_plain, read_plain, read_plain_size
-from adl._tiff_reading import read_tiff
-from adl._tiff_series import SIGNATURES as TIFF_SIGNATURES
-from adl._tiff_writing import write_tiff
+from adl._io.atomic import replacing
+from adl._io.pictures.picture import MAX_PIXELS, Picture
+from adl._io.pictures.plain_formats import READABLE, encode_plain, read_plain, read_plain_size
+from adl._io.pictures.tiff_reading import read_tiff
+from adl._io.pictures.tiff_series import SIGNATURES as TIFF_SIGNATURES
+from adl._io.pictures.tiff_writing import write_tiff
 
 FORMATS = {
     ".png": "PNG",

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from adl._core import kernels
-from adl._validation import read_rows, working_dtype
+from adl._estimator.validation import read_rows, working_dtype
 
 Derived = TypeVar("Derived")
 _kept: WeakKeyDictionary[Any, dict] = WeakKeyDictionary()

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from adl._base import Estimator
-from adl._validation import unmasked
+from adl._estimator.base import Estimator
+from adl._estimator.validation import unmasked
 
 MAX_CHANNELS = 64
 _LAYOUT = "(n_images, height, width) or (n_images, height, width, channels)"

@@ -21,8 +21,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adl._core.threads.budget import single_threaded_blas
-from adl._lazy import LazyOutput, is_dask_array, map_rows
-from adl._validation import as_rows
+from adl._estimator.lazy import LazyOutput, is_dask_array, map_rows
+from adl._estimator.validation import as_rows
 
 Model = TypeVar("Model")
 Arguments = ParamSpec("Arguments")

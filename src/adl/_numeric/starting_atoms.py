@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._linalg import unit_rows
-from adl._validation import as_matrix, check_integer, check_memory
+from adl._estimator.validation import as_matrix, check_integer, check_memory
+from adl._numeric.linalg import unit_rows
 
 _WORKING_COPIES = 16  # of its dictionary that a learner holds, in float64
 

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.linalg
 
 from adl._core.threads.parallel import LEAST_COST, for_each, map_tasks, row_chunks
-from adl._linalg import matmul
-from adl._validation import check_memory
+from adl._estimator.validation import check_memory
+from adl._numeric.linalg import matmul
 
 _GRAM_TILE = 1280
 _GRAM_DEPTH = 4096  # rows summed in the data's precision, before adding in double

@@ -8,8 +8,8 @@ from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 from sklearn.svm import SVC
 
-from adl._image_files import Picture, write_picture
-from adl._mosaic import mosaic
+from adl._io.pictures.files import Picture, write_picture
+from adl._numeric.mosaic import mosaic
 from adl.analysis.learner import ADL
 from adl.classify.adl import ADLClassifier
 from adl.coding.analysis import analysis_encode

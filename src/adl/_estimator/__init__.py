@@ -1,0 +1,1 @@
+"""What all estimators share. Only ``base`` and ``image_input`` import scikit-learn."""

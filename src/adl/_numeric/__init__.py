@@ -1,0 +1,1 @@
+"""Dense algebra and sums over rows."""
