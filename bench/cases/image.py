@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw
 
 import adl
 from adl._io.pictures.files import read_picture
-from adl.image.transforms import cosine_basis
+from adl.image.filters.transforms import cosine_basis
 from bench.cases.synthesis import spams
 from bench.harness import Trial, data_path
 

@@ -14,16 +14,16 @@ if TYPE_CHECKING:
     from adl._io.model_file import save as save
     from adl.analysis.kernel import KernelADL as KernelADL
     from adl.analysis.learner import ADL as ADL
-    from adl.analysis.patch import PatchADL as PatchADL
+    from adl.analysis.patch.learner import PatchADL as PatchADL
     from adl.classify.adl import ADLClassifier as ADLClassifier
-    from adl.classify.dksvd import DKSVDClassifier as DKSVDClassifier
-    from adl.classify.dlsi import DLSIClassifier as DLSIClassifier
     from adl.classify.dpl import DPLClassifier as DPLClassifier
-    from adl.classify.fddl import FDDLClassifier as FDDLClassifier
-    from adl.classify.image import ImageClassifier as ImageClassifier
-    from adl.classify.sdl import SDLClassifier as SDLClassifier
+    from adl.classify.image.classifier import ImageClassifier as ImageClassifier
     from adl.classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
-    from adl.classify.src import SRCClassifier as SRCClassifier
+    from adl.classify.synthesis.dksvd import DKSVDClassifier as DKSVDClassifier
+    from adl.classify.synthesis.dlsi import DLSIClassifier as DLSIClassifier
+    from adl.classify.synthesis.fddl import FDDLClassifier as FDDLClassifier
+    from adl.classify.synthesis.sdl import SDLClassifier as SDLClassifier
+    from adl.classify.synthesis.src import SRCClassifier as SRCClassifier
     from adl.coding.analysis import analysis_encode as analysis_encode
     from adl.coding.basis_pursuit import basis_pursuit as basis_pursuit
     from adl.coding.bayesian import bayesian_pursuit as bayesian_pursuit
@@ -39,17 +39,17 @@ _HOMES = {
     "ADL": "analysis.learner",
     "ADLClassifier": "classify.adl",
     "BayesianKSVD": "synthesis.bayesian",
-    "DKSVDClassifier": "classify.dksvd",
-    "DLSIClassifier": "classify.dlsi",
+    "DKSVDClassifier": "classify.synthesis.dksvd",
+    "DLSIClassifier": "classify.synthesis.dlsi",
     "DPLClassifier": "classify.dpl",
-    "FDDLClassifier": "classify.fddl",
-    "ImageClassifier": "classify.image",
+    "FDDLClassifier": "classify.synthesis.fddl",
+    "ImageClassifier": "classify.image.classifier",
     "KSVD": "synthesis.ksvd",
     "KernelADL": "analysis.kernel",
     "MiniBatchKSVD": "synthesis.minibatch",
-    "PatchADL": "analysis.patch",
-    "SDLClassifier": "classify.sdl",
-    "SRCClassifier": "classify.src",
+    "PatchADL": "analysis.patch.learner",
+    "SDLClassifier": "classify.synthesis.sdl",
+    "SRCClassifier": "classify.synthesis.src",
     "SparseCodeClassifier": "classify.sparse_code",
     "SparseCoder": "coding.sparse_coder",
     "analysis_encode": "coding.analysis",

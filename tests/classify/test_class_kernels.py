@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 import adl
 from adl._core import kernels
-from adl.classify.class_coding import class_errors
-from adl.classify.class_learning import Misfit
-from adl.classify.working_set import WorkingSetLasso
+from adl.classify.synthesis.class_coding import class_errors
+from adl.classify.synthesis.class_learning import Misfit
+from adl.coding.working_set import WorkingSetLasso
 from tests.reference import class_objectives as reference
 from tests.reference.planted import unit_atoms
 

@@ -10,12 +10,12 @@ from sklearn.linear_model import Lasso, orthogonal_mp
 from sklearn.preprocessing import normalize
 
 import adl
-from adl.classify.class_learning import starting_atoms
-from adl.classify.dlsi import IncoherenceProblem
-from adl.classify.fddl import FisherProblem
 from adl.classify.labels import class_slices
-from adl.classify.sdl import Penalties, SupervisedProblem
-from adl.classify.synthesis_base import Classes
+from adl.classify.synthesis.base import Classes
+from adl.classify.synthesis.class_learning import starting_atoms
+from adl.classify.synthesis.dlsi import IncoherenceProblem
+from adl.classify.synthesis.fddl import FisherProblem
+from adl.classify.synthesis.sdl import Penalties, SupervisedProblem
 from tests.reference import class_objectives as reference
 
 ALPHA = 0.1
@@ -70,7 +70,9 @@ def test_fddl_coding_reaches_the_minimum(data, rng, monkeypatch):
     rows = [0, 1, 2, 30, 31]
     few = Classes(data.X[rows], data.labels[rows], class_slices(data.labels[rows]))
     atoms, owners = starting_atoms(few, np.array([2, 1]), rng)
-    monkeypatch.setattr("adl.classify.class_learning.Misfit.lowered", lambda _, atoms, n: atoms)
+    monkeypatch.setattr(
+        "adl.classify.synthesis.class_learning.Misfit.lowered", lambda _, atoms, n: atoms
+    )
     *_, reached = islice(FisherProblem(few, atoms, owners, ALPHA, 0.5, 1).passes(), 40)
     least = least_with_l1(lambda Z: reference.fddl(*few[:2], Z, atoms, owners, ALPHA, 0.5), (5, 3))
     assert reached == pytest.approx(least, rel=1e-6)

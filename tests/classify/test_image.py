@@ -6,7 +6,7 @@ from sklearn.datasets import load_digits
 from sklearn.svm import SVC
 
 import adl
-from adl.classify.image_search import ladders, sample_rows
+from adl.classify.image.search import ladders, sample_rows
 
 
 def fit_half(X, y, **options):

@@ -6,7 +6,7 @@ from sklearn.linear_model import Ridge
 from sklearn.svm import LinearSVC
 
 from adl._numeric.normal_equations import lower_gram, ridge_factor, solve
-from adl.classify.linear import calibrate, fit_linear, hinge_descent, one_hot, solve_dual
+from adl.classify.image.linear import calibrate, fit_linear, hinge_descent, one_hot, solve_dual
 
 
 def blobs(n_samples, n_features, rng):

@@ -11,7 +11,7 @@ from sklearn.svm import SVC
 
 import adl
 from adl._estimator.validation import as_matrix
-from adl.classify import svm_solver
+from adl.classify.svm import solver as svm_solver
 from tests.contract import dense, listed
 from tests.contract.hard_data import dtypes, hard_rows, kinds, seeds, units, views
 from tests.contract.test_estimators import MODELS, build, output

@@ -5,9 +5,14 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adl._core import kernels
-from adl.image.groups import Search, Tiling
+from adl.image.filters.groups import Search, Tiling
+from adl.image.filters.transforms import (
+    complete,
+    cosine_basis,
+    directional_transforms,
+    learn_transforms,
+)
 from adl.image.smooth_fill import fill_smoothly
-from adl.image.transforms import complete, cosine_basis, directional_transforms, learn_transforms
 from tests.reference import image as reference
 
 pytestmark = pytest.mark.native

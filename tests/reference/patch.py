@@ -4,7 +4,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from adl._numeric.resize import resize
-from adl.analysis.pooling import grid_shape, pyramid, windows
+from adl.analysis.patch.pooling import grid_shape, pyramid, windows
 from tests.reference.analysis import top_k
 
 

@@ -12,7 +12,7 @@ from adl._numeric.linalg import orthonormalised, row_norms
 from adl.analysis.learner import ADL
 from adl.classify.sparse_code import CodeSVM
 from adl.classify.spread import spread
-from adl.classify.svm_search import Choice, Search
+from adl.classify.svm.search import Choice, Search
 from adl.classify.training_set import TrainingSet
 from adl.classify.whitening import WHITENINGS, Preparation, preparations, whitenings
 from adl.coding.analysis import check_threshold, threshold_codes

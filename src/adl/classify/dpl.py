@@ -26,7 +26,7 @@ from adl._estimator.validation import (
 from adl._numeric.linalg import matmul, row_norms, unit_rows
 from adl._numeric.normal_equations import lower_gram, ridge_factor, solve
 from adl.classify.labels import balancing_weights, class_slices
-from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
+from adl.classify.synthesis.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
 from adl.classify.training_set import remaining_classes, row_keys
 
 _USUAL_ATOMS = 30

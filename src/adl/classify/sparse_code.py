@@ -19,7 +19,7 @@ from adl._estimator.validation import (
     working_dtype,
 )
 from adl.classify.spread import spread
-from adl.classify.svm_search import Choice, Search
+from adl.classify.svm.search import Choice, Search
 from adl.classify.training_set import TrainingSet, training_set
 from adl.classify.whitening import Preparation, is_uneven, preparations
 

@@ -9,13 +9,13 @@ from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import map_tasks
 from adl._estimator.progress import progress_bar
 from adl._estimator.validation import check_finite, check_number
-from adl.image.analysis_filter import AnalysisFilter
-from adl.image.groups import Search
+from adl.image.filters.analysis import AnalysisFilter
+from adl.image.filters.groups import Search
+from adl.image.filters.synthesis import SynthesisFilter
 from adl.image.layout import as_real_array, channels_last, count_colours, resolve_channel_axis
-from adl.image.noise import noise_level
+from adl.image.noise.white import noise_level
 from adl.image.planes import ColourSpace
 from adl.image.settings import Settings, check_settings
-from adl.image.synthesis_filter import SynthesisFilter
 
 _LEAST_NOISE, _MOST_NOISE = 1e-15, 1e3  # of the image's range; their squares suit float32
 

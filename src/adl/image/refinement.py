@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._estimator.progress import progress_bar
-from adl.image.analysis_filter import AnalysisFilter
+from adl.image.filters.analysis import AnalysisFilter
+from adl.image.filters.synthesis import SynthesisFilter
 from adl.image.grid import spread
 from adl.image.settings import Settings
-from adl.image.synthesis_filter import SynthesisFilter
 
 # advance(previous, now, known, momentum, feedback) overwrites `previous` with `now`, moved away
 # from `previous` in what is not measured, and towards `known` in what is.

@@ -23,11 +23,11 @@ from adl._numeric.linalg import matmul, unit_rows
 from adl.coding.basis_pursuit import basis_pursuit
 from adl.coding.decode import decode
 from adl.coding.omp import omp
+from adl.image.filters.transforms import cosine_basis
 from adl.image.layout import as_real_array, channels_last, pad_to, resolve_channel_axis, to_dtype
 from adl.image.planes import ColourSpace
 from adl.image.refinement import Damage, refine
 from adl.image.settings import METHODS, Settings, check_settings
-from adl.image.transforms import cosine_basis
 
 _PURSUITS = ("bp", "omp")
 _LARGEST_BLOCK = 64

@@ -7,10 +7,10 @@ import numpy as np
 from adl._core.threads.parallel import for_each
 from adl._estimator.progress import progress_bar
 from adl._estimator.validation import check_memory, read_rows, working_dtype
-from adl.analysis.patch import PatchADL, count_features
-from adl.classify.distortions import COPIES, draw_warps, with_copies
-from adl.classify.image_search import Settings
-from adl.classify.thumbnails import Thumbnails
+from adl.analysis.patch.learner import PatchADL, count_features
+from adl.classify.image.distortions import COPIES, draw_warps, with_copies
+from adl.classify.image.search import Settings
+from adl.classify.image.thumbnails import Thumbnails
 
 _ATOM_BOUNDS = 16, 96
 _FEATURE_BUDGETS = 7700, 24_000  # with many samples, each costs the square of the features

@@ -10,9 +10,9 @@ from adl._core.threads.budget import check_n_jobs
 from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.base import Classifier, fitting
 from adl._estimator.validation import check_memory, check_option, read_rows, working_dtype
-from adl.classify.class_coding import for_coding
 from adl.classify.labels import class_slices
-from adl.classify.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
+from adl.classify.synthesis.class_coding import for_coding
+from adl.classify.synthesis.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
 from adl.coding.dictionary import Dictionary, kept_dictionary
 
 BlockMethod = Callable[[np.ndarray], np.ndarray]  # of a block of unit rows

@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.validation import check_finite, read_rows, working_dtype
 from adl._numeric.resize import resize
-from adl.analysis.pooling import grid_shape, pyramid
+from adl.analysis.patch.pooling import grid_shape, pyramid
 
 PIXEL_COST = 100  # of preparing a pixel, in multiply-adds
 _SAMPLED_IMAGES = 50, 1000  # least and most; between them, as many as hold this many pixels

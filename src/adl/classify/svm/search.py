@@ -12,8 +12,8 @@ from adl._estimator.validation import check_auto_or_number, check_option
 from adl._numeric.kernel_matrix import Points
 from adl.classify.labels import class_starts
 from adl.classify.spread import spread
-from adl.classify.svm import SVMHead
-from adl.classify.svm_solver import PairSolver
+from adl.classify.svm.head import SVMHead
+from adl.classify.svm.solver import PairSolver
 
 # views(rows, n_train) yields each candidate's features of the rows, fitted on the first n_train.
 Views = Callable[[np.ndarray, int], Iterable[np.ndarray]]

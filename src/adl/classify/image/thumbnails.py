@@ -7,10 +7,10 @@ import numpy as np
 
 from adl._numeric.linalg import row_norms
 from adl._numeric.resize import resize
-from adl.analysis.patch_views import pixel_chunks
-from adl.analysis.pooling import grid_shape
+from adl.analysis.patch.pooling import grid_shape
+from adl.analysis.patch.views import pixel_chunks
+from adl.classify.image.linear import centre
 from adl.classify.labels import class_starts
-from adl.classify.linear import centre
 from adl.classify.spread import GROSS, usual_rows
 
 _GRID = 8

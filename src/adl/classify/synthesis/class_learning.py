@@ -12,8 +12,8 @@ from adl._estimator.progress import progress_bar
 from adl._estimator.validation import check_integer, check_memory, check_number
 from adl._numeric.linalg import matmul, unit_rows
 from adl._numeric.starting_atoms import random_atoms
-from adl.classify.class_coding import csr_parts
-from adl.classify.synthesis_base import Classes
+from adl.classify.synthesis.base import Classes
+from adl.classify.synthesis.class_coding import csr_parts
 
 _SHARED_ATOMS = 500
 _USUAL_ATOMS = 2000  # of all classes together

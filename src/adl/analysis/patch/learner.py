@@ -23,9 +23,9 @@ from adl._estimator.validation import (
     working_dtype,
 )
 from adl._numeric.starting_atoms import random_atoms
-from adl.analysis.patch_filters import Filters, learn_filters
-from adl.analysis.patch_views import PIXEL_COST, View, check_images, sample_patches, unit_range
-from adl.analysis.pooling import coarsen, windows, write_roots
+from adl.analysis.patch.filters import Filters, learn_filters
+from adl.analysis.patch.pooling import coarsen, windows, write_roots
+from adl.analysis.patch.views import PIXEL_COST, View, check_images, sample_patches, unit_range
 
 MAX_PATCH_SIZE = 32
 _CHUNK_COST = 1.5e8  # enough to hide the Python around the kernel

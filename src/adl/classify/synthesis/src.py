@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from adl._estimator.validation import check_integer
-from adl.classify.class_coding import check_alpha, class_errors, lasso_codes, omp_codes
-from adl.classify.rough_omp import RoughOMP
-from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
-from adl.classify.working_set import WorkingSetLasso
+from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
+from adl.classify.synthesis.class_coding import check_alpha, class_errors, lasso_codes, omp_codes
+from adl.classify.synthesis.rough_omp import RoughOMP
+from adl.coding.working_set import WorkingSetLasso
 
 _DEFAULT_ALPHA = 0.1
 _FEW_ROWS = 100

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._numeric.normal_equations import lower_gram
-from adl.classify.linear import calibrate, centre, one_hot, solve_dual
+from adl.classify.image.linear import calibrate, centre, one_hot, solve_dual
 
 _SAMPLES = 1200
 _PER_CLASS = 8  # with very many classes, fewer are sampled, so that each has this many images

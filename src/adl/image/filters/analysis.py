@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from adl.image.groups import Groups, Search, Tiling
+from adl.image.filters.groups import Groups, Search, Tiling
+from adl.image.filters.transforms import complete, directional_transforms, learn_transforms
 from adl.image.settings import Settings
-from adl.image.transforms import complete, directional_transforms, learn_transforms
 
 _REFINING_SEARCH = Search(size=8, stride=7, reach=16)
 _ROUNDS_A_LESSON = 6

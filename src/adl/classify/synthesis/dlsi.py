@@ -10,16 +10,16 @@ from adl._core.threads.parallel import map_tasks, stop_if_asked
 from adl._estimator.kept import kept
 from adl._estimator.validation import Seed, as_generator, check_auto_or_number
 from adl._numeric.linalg import matmul
-from adl.classify.class_coding import check_alpha, for_coding, lasso_codes
-from adl.classify.class_learning import (
+from adl.classify.labels import balancing_weights, class_slices
+from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
+from adl.classify.synthesis.class_coding import check_alpha, for_coding, lasso_codes
+from adl.classify.synthesis.class_learning import (
     Misfit,
     check_room,
     class_sizes,
     record_passes,
     starting_atoms,
 )
-from adl.classify.labels import balancing_weights, class_slices
-from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 from adl.coding.dictionary import padded_gram
 from adl.coding.search import warn_unfinished
 

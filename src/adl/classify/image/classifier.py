@@ -21,13 +21,13 @@ from adl._estimator.validation import (
     check_option,
 )
 from adl._numeric.pixel_range import pixel_range
-from adl.analysis.patch import PatchADL
-from adl.analysis.patch_views import check_images
-from adl.classify.distortions import COPIES
-from adl.classify.image_features import TrainingFeatures
-from adl.classify.image_search import LeaveOneOut, Settings, descend, ladders, sample_rows
-from adl.classify.linear import centre, fit_linear, one_hot
-from adl.classify.thumbnails import Thumbnails, check_unit, faint_peak
+from adl.analysis.patch.learner import PatchADL
+from adl.analysis.patch.views import check_images
+from adl.classify.image.distortions import COPIES
+from adl.classify.image.features import TrainingFeatures
+from adl.classify.image.linear import centre, fit_linear, one_hot
+from adl.classify.image.search import LeaveOneOut, Settings, descend, ladders, sample_rows
+from adl.classify.image.thumbnails import Thumbnails, check_unit, faint_peak
 from adl.classify.training_set import training_set
 
 _LEAST_WEIGHT = 1e-12  # of the mean; the head divides by it

@@ -4,9 +4,9 @@ import numpy as np
 
 from adl._estimator.validation import Seed, as_generator, check_integer, check_number
 from adl._numeric.linalg import row_norms, unit_rows
-from adl.classify.class_coding import check_alpha, lasso_codes, omp_codes
-from adl.classify.class_learning import shared_sizes, starting_atoms
-from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
+from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
+from adl.classify.synthesis.class_coding import check_alpha, lasso_codes, omp_codes
+from adl.classify.synthesis.class_learning import shared_sizes, starting_atoms
 from adl.synthesis.ksvd import KSVD
 
 

@@ -12,16 +12,16 @@ from adl._core import kernels
 from adl._estimator.kept import kept
 from adl._estimator.validation import Seed, as_generator, check_number, check_option
 from adl._numeric.linalg import matmul
-from adl.classify.class_coding import check_alpha, csr_parts, quadratic_codes
-from adl.classify.class_learning import (
+from adl.classify.labels import balancing_weights
+from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
+from adl.classify.synthesis.class_coding import check_alpha, csr_parts, quadratic_codes
+from adl.classify.synthesis.class_learning import (
     Misfit,
     check_room,
     record_passes,
     shared_sizes,
     starting_atoms,
 )
-from adl.classify.labels import balancing_weights
-from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 from adl.coding.dictionary import padded_gram
 from adl.coding.search import warn_unfinished
 

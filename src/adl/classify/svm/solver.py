@@ -10,7 +10,7 @@ from adl._core import kernels
 from adl._core.threads.parallel import for_each, map_tasks, row_chunks
 from adl._estimator.validation import check_memory
 from adl._numeric.kernel_matrix import Rows
-from adl.classify.svm_interior import interior_cost, separating_plane
+from adl.classify.svm.interior import interior_cost, separating_plane
 
 Gram = Callable[[Rows, Rows], np.ndarray]  # a float32 block of the kernel matrix
 

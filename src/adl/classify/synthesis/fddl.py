@@ -8,20 +8,20 @@ from scipy.sparse import csr_array
 from adl._estimator.base import Transformer
 from adl._estimator.validation import Seed, as_generator, check_memory, check_number, working_dtype
 from adl._numeric.linalg import matmul
-from adl.classify.class_coding import (
+from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
+from adl.classify.synthesis.class_coding import (
     check_alpha,
     class_errors,
     lasso_codes,
     quadratic_codes,
 )
-from adl.classify.class_learning import (
+from adl.classify.synthesis.class_learning import (
     Misfit,
     check_room,
     class_sizes,
     record_passes,
     starting_atoms,
 )
-from adl.classify.synthesis_base import BlockMethod, Classes, SynthesisClassifier
 
 
 class FisherProblem:

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from adl.classify.class_coding import for_coding, omp_codes
+from adl.classify.synthesis.class_coding import for_coding, omp_codes
 from adl.coding.dictionary import Dictionary
 
 _RESOLVED = 1e-4  # a residual's energy, below which float32 cannot tell the best atom

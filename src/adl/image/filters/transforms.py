@@ -13,8 +13,8 @@ import scipy.linalg
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks
 from adl._numeric.linalg import unit_rows
+from adl.image.filters.groups import Groups, Tiling, Transforms
 from adl.image.grid import spread
-from adl.image.groups import Groups, Tiling, Transforms
 
 _N_CLASSES = 16
 _CORRELATION_LENGTH = 3  # pixels, across a class's direction

@@ -1,0 +1,1 @@
+"""Analysis dictionaries of image patches."""

@@ -1,0 +1,1 @@
+"""Classifiers that code samples over a synthesis dictionary."""

@@ -1,0 +1,1 @@
+"""The filters behind every restorer."""
