@@ -120,7 +120,7 @@ def supervised_costs(
     """The lasso's cost plus weight * log loss(zW + bias), for each label.
 
     For the likeliest labels the code is refitted by a series of lassos on `bound`, as
-    classify/sdl.py explains. Each starts from the solution of the last.
+    classify/synthesis/sdl.py explains. Each starts from the solution of the last.
     """
     cdef Dictionary[real] D, B
     cdef Lasso[real] p
