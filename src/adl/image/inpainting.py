@@ -26,6 +26,7 @@ _MARGIN = 4  # patch sides of context around the damage
 _KSVD_MARGIN = 16  # it learns from that context
 _CELL = 8  # the side of the squares in which damage is measured
 _TENSION = 0.005  # keeps the first guess from overshooting in wide holes
+_LEAST_SWEEPS, _DEEP_SWEEPS = 6, 70  # of the first guess; wide gaps settle slowly
 
 
 def _check_missing(missing: ArrayLike, shape: tuple[int, ...], axis: int | None) -> np.ndarray:
@@ -58,7 +59,7 @@ def _assess(missing: np.ndarray) -> Damage:
 
 def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
     damage = _assess(missing)
-    sweeps = round(6 + 70 * damage.depth**6)  # wide gaps settle slowly
+    sweeps = round(_LEAST_SWEEPS + _DEEP_SWEEPS * damage.depth**6)
     for_each(lambda p: fill_smoothly(p, missing, _TENSION, sweeps), list(planes), settings.n_jobs)
     advance = partial(kernels.missing_pixels.advance, missing.view(np.uint8))
     refine(planes, advance, damage, settings, "Inpainting", missing)

@@ -18,6 +18,11 @@ Advance = Callable[[np.ndarray, np.ndarray, np.ndarray, float, float], None]
 _FEEDBACK = 1.8
 _STEEPEST_FALL = 1.45  # of the level in a round; a faster one blurs more than it mends
 _HEDGE = 0.15
+# Each is (where damage is slight, what the worst damage adds). Levels are in roughnesses.
+_ROUNDS = 3, 34
+_FIRST_LEVEL = 0.8, 11
+_LAST_LEVEL = 0.14, 0.5
+_MOMENTUM = 0.55, 0.15
 _FAINT_LEVEL = 0.4  # for the planes after the first, as a share of its level
 _ROUGHNESS_SAMPLES = 2**14
 
@@ -27,6 +32,10 @@ class Damage(NamedTuple):
 
     density: float  # the share that is unknown, where anything is
     depth: float  # the share of an unknown's neighbours that are unknown
+
+
+def _rising(setting: tuple[float, float], severity: float) -> float:
+    return setting[0] + setting[1] * severity
 
 
 def _roughness(plane: np.ndarray) -> float:
@@ -52,7 +61,7 @@ def refine(
     Denser damage takes more rounds, and deeper damage higher levels and more momentum.
     """
     density, depth = damage
-    n_rounds = round(3 + 34 * density) if settings.n_rounds is None else settings.n_rounds
+    n_rounds = round(_rising(_ROUNDS, density)) if settings.n_rounds is None else settings.n_rounds
     if not n_rounds:
         return
     smoother = (
@@ -61,7 +70,8 @@ def refine(
         else SynthesisFilter(settings)
     )
     roughness = [_roughness(plane) for plane in start]
-    first, last, momentum = 0.8 + 11 * depth**2, 0.14 + 0.5 * depth**4, 0.55 + 0.15 * depth**2
+    first, last = _rising(_FIRST_LEVEL, depth**2), _rising(_LAST_LEVEL, depth**4)
+    momentum = _rising(_MOMENTUM, depth**2)
     first = min(first, last * _STEEPEST_FALL ** min(n_rounds, 100))
     # In a wide gap, patches matched on the extrapolated trial would confirm its overshoot.
     wide = 1 - depth < min(0.2, (1 - density) / 2)

@@ -9,9 +9,8 @@ from libc.math cimport M_PI, atan2
 from libc.string cimport memcpy, memset
 
 from adl._core.image.patch_moves cimport add_patch, copy_patch
-from adl._core.pursuit.dictionary cimport aligned
+from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport axpy, dot, gemm
-from adl._core.simd.vector cimport Vec, broadcast, lanes, load, store
 
 import numpy as np
 
@@ -19,9 +18,24 @@ cdef extern from *:
     ctypedef float* Unshared "float* __restrict__"
 
 cdef enum:
-    SMALL = 32  # the side of a half dictionary for 8 x 8 patches
-    SMALL_BATCH = 32  # rows, which stay in the first cache beside it
-    BATCH = 256  # rows, for BLAS
+    BATCH = 256  # rows in a product
+
+cdef struct Stack:
+    Py_ssize_t size, height, width  # patches, and the sides of one
+    bint folded
+
+cdef struct Work:
+    float* rows  # a batch's patches, then the pilot's
+    float* codes  # the same, in atoms
+    float* taper  # (pixels,)
+    float* pooled  # (atoms,)
+
+
+cdef void lay_out(Work* work, Arena* arena, Py_ssize_t n_rows, Py_ssize_t n, Py_ssize_t n_atoms):
+    carve(arena, &work.rows, n_rows * n)
+    carve(arena, &work.codes, n_rows * n_atoms)
+    carve(arena, &work.taper, n)
+    carve(arena, &work.pooled, n_atoms)
 
 
 cdef inline void butterfly(Unshared a, Unshared b, Py_ssize_t n, Py_ssize_t step) noexcept nogil:
@@ -51,74 +65,44 @@ cdef inline void fold(float* rows, Py_ssize_t size, Py_ssize_t n) noexcept nogil
 
 
 cdef inline void read_group(
-    const float* plane, Py_ssize_t stride, const int* corners, Py_ssize_t size,
-    Py_ssize_t height, Py_ssize_t width, bint folded, float* rows,
+    const float[:, ::1] plane, const int* corners, Stack stack,
+    float* rows,  # out, (size, pixels)
 ) noexcept nogil:
-    cdef Py_ssize_t i
-    cdef const float* corner
-    for i in range(size):
-        corner = plane + corners[2 * i] * stride + corners[2 * i + 1]
-        if height == width == 8:  # constants unroll the loops
-            copy_patch(corner, 4 * stride, 8, 32, rows + i * 64, 32)
-        else:
-            copy_patch(corner, 4 * stride, height, 4 * width, rows + i * height * width, 4 * width)
-    if height * width == 64:
-        haar(rows, size, 64, False)
-        fold(rows, size * folded, 64)
-    else:
-        haar(rows, size, height * width, False)
-        fold(rows, size * folded, height * width)
+    cdef Py_ssize_t i, n = stack.height * stack.width
+    for i in range(stack.size):
+        copy_patch(&plane[corners[2 * i], corners[2 * i + 1]], plane.strides[0], stack.height,
+                   4 * stack.width, rows + i * n, 4 * stack.width)
+    haar(rows, stack.size, n, False)
+    fold(rows, stack.size * stack.folded, n)
 
 
 cdef inline void add_group(
-    float* rows, const int* corners, Py_ssize_t size, Py_ssize_t height, Py_ssize_t width,
-    bint folded, const float* taper, float* sums, float* weights, Py_ssize_t origin,
-    Py_ssize_t stride,
+    float* rows,  # in, (size, pixels); spoiled
+    const int* corners, Stack stack, const float* taper, int top, int left,
+    float[:, :, ::1] totals,  # in and out: sums and weights, from (top, left) on
 ) noexcept nogil:
     """Undo read_group, adding each patch times the taper to sums, and the taper to weights."""
-    cdef Py_ssize_t i, j, at, n = height * width
-    fold(rows, size * folded, n)
-    haar(rows, size, n, True)
-    for i in range(size):
+    cdef Py_ssize_t i, j, y, x, n = stack.height * stack.width, stride = totals.shape[2]
+    fold(rows, stack.size * stack.folded, n)
+    haar(rows, stack.size, n, True)
+    for i in range(stack.size):
         for j in range(n):
             rows[i * n + j] *= taper[j]
-    for i in range(size):
-        at = corners[2 * i] * stride + corners[2 * i + 1] - origin
-        add_patch(<const float*>rows + i * n, height, width, sums + at, stride)
-        add_patch(taper, height, width, weights + at, stride)
-
-
-cdef inline void small_product(const float* A, const float* B, float* C) noexcept nogil:
-    """Four rows of C = A B. B is SMALL x SMALL; rows of A and C are twice that apart."""
-    cdef Py_ssize_t i, j, k, n = lanes(A)
-    cdef Vec[float] totals[8]
-    cdef Vec[float] a
-    for j in range(SMALL // (2 * n)):
-        for i in range(8):
-            totals[i] = broadcast(<float>0)
-        for k in range(SMALL):
-            for i in range(4):
-                a = broadcast(<float>A[2 * SMALL * i + k])
-                totals[2 * i] = totals[2 * i] + a * load(B + k * SMALL + 2 * j * n)
-                totals[2 * i + 1] = totals[2 * i + 1] + a * load(B + k * SMALL + (2 * j + 1) * n)
-        for i in range(8):
-            store(C + 2 * SMALL * (i // 2) + (2 * j + i % 2) * n, <Vec[float]>totals[i])
+    for i in range(stack.size):
+        y, x = corners[2 * i] - top, corners[2 * i + 1] - left
+        add_patch(<const float*>rows + i * n, stack.height, stack.width, &totals[0, y, x], stride)
+        add_patch(taper, stack.height, stack.width, &totals[1, y, x], stride)
 
 
 cdef inline void apply(
     const float* rows, Py_ssize_t count, const float* parts, Py_ssize_t n_parts,
     Py_ssize_t n_in, Py_ssize_t n_out, float* out,
 ) noexcept nogil:
-    """Multiply rows by a block-diagonal matrix. There must be room for three more rows."""
-    cdef Py_ssize_t i, part
+    """Multiply rows by a block-diagonal matrix."""
+    cdef Py_ssize_t part
     for part in range(n_parts):
-        if n_parts == 2 and n_in == n_out == SMALL:
-            for i in range((count + 3) // 4):
-                small_product(rows + (8 * i + part) * SMALL, parts + part * SMALL * SMALL,
-                              out + (8 * i + part) * SMALL)
-        else:
-            gemm[float](False, False, count, n_out, n_in, 1, rows + part * n_in, n_parts * n_in,
-                        parts + part * n_in * n_out, n_out, 0, out + part * n_out, n_parts * n_out)
+        gemm[float](False, False, count, n_out, n_in, 1, rows + part * n_in, n_parts * n_in,
+                    parts + part * n_in * n_out, n_out, 0, out + part * n_out, n_parts * n_out)
 
 
 cdef inline void scale_row(
@@ -173,8 +157,8 @@ def read(
     cdef float[:, ::1] rows = np.empty((corners.shape[0] * size, height * width), np.float32)
     with nogil:
         for g in range(corners.shape[0]):
-            read_group(&plane[0, 0], plane.shape[1], &corners[g, 0, 0], size, height, width,
-                       True, &rows[g * size, 0])
+            read_group(plane, &corners[g, 0, 0], Stack(size, height, width, True),
+                       &rows[g * size, 0])
             for i in range(g * size, (g + 1) * size):
                 axpy[float](-dot(&rows[i, 0], &ones[0], half) / half, &ones[0], &rows[i, 0], half)
     return rows.base
@@ -200,8 +184,7 @@ def classify(
             for j in range(n):
                 total[j] = 0
             for i in range(corners.shape[1]):
-                read_group(&plane[0, 0], plane.shape[1], &corners[g, i, 0], 1, height, width,
-                           False, patch)
+                read_group(plane, &corners[g, i, 0], Stack(1, height, width, False), patch)
                 for j in range(n):
                     total[j] += patch[j]
             for j in range(n_squares):
@@ -227,21 +210,24 @@ def shrink(
     cdef Py_ssize_t n = height * width, n_parts = analysis.shape[1]
     cdef Py_ssize_t n_in = analysis.shape[2], n_out = analysis.shape[3], n_atoms = n_parts * n_out
     cdef Py_ssize_t label, g, b, i, j, count, n_codes = size * n_atoms
-    cdef Py_ssize_t batch = max((SMALL_BATCH if n_in == SMALL else BATCH) // size, 1)
+    cdef Py_ssize_t batch = max(BATCH // size, 1)
     cdef int top = corners[0, 0, 0], left = corners[0, 0, 1], bottom = top, right = left
     for g in range(corners.shape[0]):
         for i in range(size):
             top, bottom = min(top, corners[g, i, 0]), max(bottom, corners[g, i, 0])
             left, right = min(left, corners[g, i, 1]), max(right, corners[g, i, 1])
-    cdef Py_ssize_t stride = right - left + width, origin = top * stride + left
-    cdef float[:, :, ::1] totals = np.zeros((2, bottom - top + height, stride), np.float32)
-    cdef bint guided = pilot is not None, folded = n_parts == 2
-    cdef Py_ssize_t room = 2 * batch * size + 4
-    cdef float[::1] work = np.zeros(room * (n + n_atoms) + n + n_atoms + 16, np.float32)
-    cdef float* rows = aligned(&work[0])
-    cdef float* codes = rows + room * n
-    cdef float* taper = codes + room * n_atoms
-    cdef float* pooled = taper + n
+    cdef float[:, :, ::1] totals = np.zeros(
+        (2, bottom - top + height, right - left + width), np.float32
+    )
+    cdef bint guided = pilot is not None
+    cdef Stack stack = Stack(size, height, width, folded=n_parts == 2)
+    cdef Work work
+    cdef Arena arena = measuring()
+    lay_out(&work, &arena, 2 * batch * size, n, n_atoms)
+    _room = allocate(&arena)
+    lay_out(&work, &arena, 2 * batch * size, n, n_atoms)
+    cdef float* rows = work.rows
+    cdef float* codes = work.codes
     cdef const float* bell = &window[0, 0]
     cdef float* gains
     cdef const int* members[BATCH]
@@ -259,11 +245,9 @@ def shrink(
                     break
 
                 for b in range(count):
-                    read_group(&plane[0, 0], plane.shape[1], members[b], size, height, width,
-                               folded, rows + b * size * n)
+                    read_group(plane, members[b], stack, rows + b * size * n)
                     if guided:
-                        read_group(&pilot[0, 0], pilot.shape[1], members[b], size, height, width,
-                                   folded, rows + (count + b) * size * n)
+                        read_group(pilot, members[b], stack, rows + (count + b) * size * n)
                 apply(rows, (1 + guided) * count * size, &analysis[label, 0, 0, 0], n_parts, n_in,
                       n_out, codes)
                 for b in range(count):
@@ -271,19 +255,15 @@ def shrink(
                     if guided:
                         wiener(codes + b * n_codes, gains, n_codes, level)
                     else:
-                        pooled_threshold(codes + b * n_codes, size, n_atoms, level, pooled, gains)
+                        pooled_threshold(codes + b * n_codes, size, n_atoms, level, work.pooled,
+                                         gains)
                     weights[b] = 1 / dot(gains, gains, n_codes) if favour_sparse else 1
                 apply(codes, count * size, &synthesis[label, 0, 0, 0], n_parts, n_out, n_in, rows)
 
                 for b in range(count):
                     for j in range(n):
-                        taper[j] = weights[b] * bell[j]
-                    if height == width == 8:
-                        add_group(rows + b * size * n, members[b], size, 8, 8, folded, taper,
-                                  &totals[0, 0, 0], &totals[1, 0, 0], origin, stride)
-                    else:
-                        add_group(rows + b * size * n, members[b], size, height, width, folded,
-                                  taper, &totals[0, 0, 0], &totals[1, 0, 0], origin, stride)
+                        work.taper[j] = weights[b] * bell[j]
+                    add_group(rows + b * size * n, members[b], stack, work.taper, top, left, totals)
     return top, left, totals.base
 
 

@@ -20,29 +20,17 @@ cdef inline void score_tile(
     const float* window, const float* patch, Py_ssize_t height, Py_ssize_t width,
     float* scores, Py_ssize_t ld,
 ) noexcept nogil:
-    """1 / |candidate - patch|^2 at TILE rows of one vector of corners.
-
-    The patch's rows go in pairs, so that each load serves two candidates.
-    """
-    cdef Py_ssize_t i, j, t, at
+    """1 / |candidate - patch|^2 at TILE rows of one vector of corners."""
+    cdef Py_ssize_t i, j, t
     cdef Vec[float] totals[TILE]
-    cdef Vec[float] upper, lower, row
+    cdef Vec[float] pixel
     for t in range(TILE):
         totals[t] = broadcast(<float>1e-20)
-    for i in range(height // 2):
+    for i in range(height):
         for j in range(width):
-            at = 2 * i * STRIDE + j
-            upper, lower = broadcast(<float>patch[at]), broadcast(<float>patch[at + STRIDE])
-            row = load(window + at)
+            pixel = broadcast(<float>patch[i * STRIDE + j])
             for t in range(TILE):
-                totals[t] = add_square(totals[t], row - upper)
-                row = load(window + at + (t + 1) * STRIDE)
-                totals[t] = add_square(totals[t], row - lower)
-    for j in range(width * (height % 2)):
-        at = (height - 1) * STRIDE + j
-        upper = broadcast(<float>patch[at])
-        for t in range(TILE):
-            totals[t] = add_square(totals[t], load(window + at + t * STRIDE) - upper)
+                totals[t] = add_square(totals[t], load(window + (i + t) * STRIDE + j) - pixel)
     for t in range(TILE):
         store(scores + t * ld, broadcast(<float>1) / totals[t])
 
