@@ -7,7 +7,7 @@ from scipy.optimize import nnls
 from sklearn.linear_model import Lasso
 
 import adl
-from adl.coding.lasso import lasso_from_gram
+from adl.coding.lasso import Lasso as LassoCoder
 from tests.reference.planted import unit_atoms
 from tests.reference.pursuits import lasso_violation
 
@@ -69,7 +69,7 @@ def test_no_penalty_is_non_negative_least_squares(rng):
 
 def test_from_a_gram_matrix(rng):
     X, D = rng.standard_normal((25, 12)), unit_atoms(rng, 70, 12)
-    codes = lasso_from_gram(D @ D.T, X @ D.T, alpha=0.01, sparse=False)
+    codes = LassoCoder(0.01).from_gram(D @ D.T, lambda rows: X[rows] @ D.T, X, None).toarray()
     assert_allclose(codes, adl.lasso(X, D, alpha=0.01).toarray(), atol=1e-10)
 
 

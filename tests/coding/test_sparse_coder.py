@@ -13,8 +13,8 @@ from tests.reference.planted import planted
 class AnyWidth(adl.SparseCoder):
     """Cuts its dictionary to the data, since scikit-learn's checks vary the number of features."""
 
-    def _coder(self, X, mask):
-        return adl.SparseCoder(self.dictionary[:, : X.shape[1]])._coder(X, mask)
+    def _plan(self, X, mask):
+        return adl.SparseCoder(self.dictionary[:, : X.shape[1]])._plan(X, mask)
 
 
 @parametrize_with_checks([AnyWidth(np.random.default_rng(0).standard_normal((2, 10)))])

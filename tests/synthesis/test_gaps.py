@@ -6,7 +6,7 @@ from skimage import data
 import adl
 from adl.coding.collect import collect_codes
 from adl.coding.dictionary import Dictionary
-from adl.coding.omp import Pursuit
+from adl.coding.omp import OMP
 from adl.metrics import atom_recovery
 from adl.synthesis.prior import Prior
 from tests.reference.planted import planted
@@ -48,7 +48,7 @@ def test_planted_atoms_are_found_with_half_missing(rng):
 def test_shrunk_codes_are_ridge_regressions(rng, dtype):
     X, D, _ = planted(rng, 40, 21, 30, 3, snr_db=10)
     mask, prior = rng.random(X.shape) < 0.6, Prior(rng.random(30), 0.2, 0.6)
-    coder = prior.coder(X.astype(dtype), Dictionary(D, dtype), Pursuit(4, 0, False), mask, 1)
+    coder = prior.coder(X.astype(dtype), Dictionary(D, dtype), OMP(4), mask, 1)
     for x, seen, code in zip(X, mask, collect_codes(coder, sparse=False), strict=True):
         A = D[code != 0][:, seen]
         squares = np.linalg.lstsq(A.T, x[seen])[1][0]

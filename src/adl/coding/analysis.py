@@ -18,7 +18,7 @@ from adl._estimator.validation import (
     working_dtype,
 )
 from adl._numeric.linalg import row_norms
-from adl.coding.collect import ChunkCoder, collect_codes
+from adl.coding.collect import Plan, collect_codes
 
 SELECTION_COST = 24  # thresholding one score costs about this many of GEMM's multiply-adds
 
@@ -104,7 +104,7 @@ def threshold_codes(
         if not finite:
             raise_not_finite(block, W)
 
-    coder = ChunkCoder(
+    coder = Plan(
         encode,
         (len(X), n_atoms),
         dtype,

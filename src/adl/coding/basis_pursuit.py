@@ -6,39 +6,49 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.budget import single_threaded_blas
-from adl._estimator.validation import as_rows, check_finite, check_number, working_dtype
+from adl._estimator.validation import check_finite, check_number, working_dtype
 from adl._numeric.linalg import matmul
-from adl.coding.collect import ChunkCoder, collect_codes
+from adl.coding.coder import Coder
+from adl.coding.collect import Plan
 from adl.coding.dictionary import Dictionary
-from adl.coding.search import search_coder, search_gram
+from adl.coding.search import search_gram, search_plan
 
 
-def basis_pursuit_coder(
-    X: np.ndarray, D: Dictionary, max_residual: float, n_jobs: int | None
-) -> ChunkCoder:
-    """The coder of rows that ``as_rows`` has passed. D is float64."""
-    bound = check_number(max_residual, "max_residual")
-    resolution = max(float(np.finfo(working_dtype(X)).eps), 1e-11)
-    precision = max(resolution, D.precision)
-    D.check_products()
-    faintest, whitener = 0.0, None
-    if bound:  # a Gram matrix resolves directions down to the root of the precision
-        faintest = 16 * max(precision, 2e-8) * D.longest
-    else:
-        with single_threaded_blas():
-            D, whitener = D.whitened(precision)
-    limit = min(D.atoms.shape)
-    gram = search_gram(D, len(X), 12 if bound else 12 + limit // 4, n_jobs)
+class BasisPursuit(Coder):
+    """Minimise ``|z|_1`` with ``|x - zD| <= max_residual``."""
 
-    def solve(block: np.ndarray, *code: np.ndarray) -> int:
-        if whitener is not None:
-            check_finite(block)
-            block = matmul(block, whitener, 1)
-        return kernels.lasso.constrained(
-            block, D.atoms, gram, limit, bound, resolution, faintest, *code
-        )
+    def __init__(self, max_residual: float = 0.0) -> None:
+        self.bound = check_number(max_residual, "max_residual")
 
-    return search_coder(solve, X, np.float64, D.atoms.shape, 2 * limit, gram)
+    def precision(self, X: np.ndarray) -> np.dtype:
+        return np.dtype(np.float64)
+
+    def gram(self, D: Dictionary, n_rows: int, n_jobs: int | None) -> np.ndarray | None:
+        return search_gram(D, n_rows, 12 if self.bound else 12 + min(D.atoms.shape) // 4, n_jobs)
+
+    def plan(
+        self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, n_jobs: int | None
+    ) -> Plan:
+        resolution = max(float(np.finfo(working_dtype(X)).eps), 1e-11)
+        precision = max(resolution, D.precision)
+        D.check_products()
+        faintest, whitener = 0.0, None
+        if self.bound:  # a Gram matrix resolves directions down to the root of the precision
+            faintest = 16 * max(precision, 2e-8) * D.longest
+        else:
+            with single_threaded_blas():
+                D, whitener = D.whitened(precision)
+        limit, gram = min(D.atoms.shape), self.gram(D, len(X), n_jobs)
+
+        def solve(rows: slice, block: np.ndarray, *code: np.ndarray) -> int:
+            if whitener is not None:
+                check_finite(block)
+                block = matmul(block, whitener, 1)
+            return kernels.lasso.constrained(
+                block, D.atoms, gram, limit, self.bound, resolution, faintest, *code
+            )
+
+        return search_plan(solve, X, D.dtype, D.atoms.shape, 2 * limit, gram)
 
 
 def basis_pursuit(
@@ -72,6 +82,4 @@ def basis_pursuit(
     scipy.sparse.csr_array of shape (n_samples, n_atoms)
         float32 if X is, else float64. The work is done in float64.
     """
-    X = as_rows(X)
-    coder = basis_pursuit_coder(X, Dictionary.for_signals(D, X, np.float64), max_residual, n_jobs)
-    return collect_codes(coder, n_jobs=n_jobs, verbose=verbose)
+    return BasisPursuit(max_residual)(X, D, n_jobs=n_jobs, verbose=verbose)

@@ -5,12 +5,14 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._estimator.validation import as_rows, check_number
-from adl.coding.collect import ChunkCoder, collect_codes
+from adl._estimator.validation import check_number
+from adl.coding.coder import Coder
+from adl.coding.collect import Plan
 from adl.coding.dictionary import Dictionary
-from adl.coding.search import search_coder, search_gram
+from adl.coding.search import search_gram, search_plan
 
 _RESOLUTION = 1e-7  # noise below this share of a signal is lost in the energy's rounding
+_USUAL_STEPS = 32
 
 
 def activity_threshold(
@@ -25,24 +27,38 @@ def activity_threshold(
     return np.sqrt(squared(p, signal_variance, error_variance))
 
 
-def bayesian_coder(
-    X: np.ndarray, D: Dictionary, noise_std: float | None, n_jobs: int | None
-) -> ChunkCoder:
-    """The coder of rows that ``as_rows`` has passed. D is float64."""
-    noise = -1.0 if noise_std is None else check_number(noise_std, "noise_std")
-    limit = min(D.n_atoms, max(1, D.n_features // 2) if noise_std is None else D.n_features)
-    steps = min(limit, 32)
-    gram = search_gram(D.unit, len(X), steps, n_jobs)
+class BayesianPursuit(Coder):
+    """Keep the atoms that pass a hypothesis test against the noise."""
 
-    def solve(block: np.ndarray, *code: np.ndarray) -> int:
-        status = kernels.bayesian.encode(
-            block, D.unit.atoms, gram, limit, noise, _RESOLUTION, *code
-        )
-        if status == 0:
-            D.from_unit(*code)
-        return status
+    def __init__(self, noise_std: float | None = None) -> None:
+        self.noise = -1.0 if noise_std is None else check_number(noise_std, "noise_std")
 
-    return search_coder(solve, X, np.float64, D.atoms.shape, steps, gram)
+    def precision(self, X: np.ndarray) -> np.dtype:
+        return np.dtype(np.float64)
+
+    def searched(self, D: Dictionary) -> Dictionary:
+        return D.unit
+
+    def _limit(self, D: Dictionary) -> int:
+        return min(D.n_atoms, max(1, D.n_features // 2) if self.noise < 0 else D.n_features)
+
+    def gram(self, D: Dictionary, n_rows: int, n_jobs: int | None) -> np.ndarray | None:
+        return search_gram(D.unit, n_rows, min(self._limit(D), _USUAL_STEPS), n_jobs)
+
+    def plan(
+        self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, n_jobs: int | None
+    ) -> Plan:
+        limit, gram = self._limit(D), self.gram(D, len(X), n_jobs)
+
+        def solve(rows: slice, block: np.ndarray, *code: np.ndarray) -> int:
+            status = kernels.bayesian.encode(
+                block, D.unit.atoms, gram, limit, self.noise, _RESOLUTION, *code
+            )
+            if status == 0:
+                D.from_unit(*code)
+            return status
+
+        return search_plan(solve, X, D.dtype, D.atoms.shape, min(limit, _USUAL_STEPS), gram)
 
 
 def bayesian_pursuit(
@@ -79,6 +95,4 @@ def bayesian_pursuit(
     scipy.sparse.csr_array of shape (n_samples, n_atoms)
         float32 if X is, else float64. The work is done in float64.
     """
-    X = as_rows(X)
-    coder = bayesian_coder(X, Dictionary.for_signals(D, X, np.float64), noise_std, n_jobs)
-    return collect_codes(coder, n_jobs=n_jobs, verbose=verbose)
+    return BayesianPursuit(noise_std)(X, D, n_jobs=n_jobs, verbose=verbose)

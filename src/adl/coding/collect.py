@@ -17,7 +17,7 @@ from adl._estimator.validation import check_memory
 _INDEX = np.dtype(np.int32)
 
 
-class ChunkCoder(NamedTuple):
+class Plan(NamedTuple):
     """A kernel that codes some rows, and what is needed to plan for it."""
 
     # encode(rows, values, indices, counts) packs the rows' non-zeros end to end, sorted by atom
@@ -34,7 +34,7 @@ class ChunkCoder(NamedTuple):
 
 
 def collect_codes(
-    coder: ChunkCoder, *, sparse: bool = True, n_jobs: int | None = None, verbose: bool = False
+    coder: Plan, *, sparse: bool = True, n_jobs: int | None = None, verbose: bool = False
 ) -> Any:
     """Code all rows; return a ``csr_array`` if ``sparse``, else a dense array."""
     cost = coder.shape[0] * coder.row_cost
@@ -70,7 +70,7 @@ def _empty_csr(shape: tuple[int, int]) -> csr_array:
     return csr_array(shape)
 
 
-def _few_codes(coder: ChunkCoder, sparse: bool) -> Any:
+def _few_codes(coder: Plan, sparse: bool) -> Any:
     """Code a few rows directly: planning chunks would cost more than the kernel."""
     shape = coder.shape
     room = shape[0] * coder.row_limit
@@ -92,7 +92,7 @@ def _few_codes(coder: ChunkCoder, sparse: bool) -> Any:
 class _Codes:
     consume: Any = None
 
-    def __init__(self, coder: ChunkCoder) -> None:
+    def __init__(self, coder: Plan) -> None:
         self.coder = coder
         self.counts = np.empty(coder.shape[0], np.int32)
 
@@ -116,7 +116,7 @@ class _Codes:
 
 
 class _Dense(_Codes):
-    def __init__(self, coder: ChunkCoder) -> None:
+    def __init__(self, coder: Plan) -> None:
         check_memory(coder.shape, coder.dtype, "The dense codes")
         super().__init__(coder)
         self.out = np.empty(coder.shape, coder.dtype)
@@ -130,7 +130,7 @@ class _Dense(_Codes):
 
 
 class _InPlace(_Codes):
-    def __init__(self, coder: ChunkCoder) -> None:
+    def __init__(self, coder: Plan) -> None:
         entry = f"V{coder.dtype.itemsize + 4}"
         check_memory((coder.shape[0], coder.row_limit), entry, "The sparse codes")
         super().__init__(coder)
@@ -157,7 +157,7 @@ class _InPlace(_Codes):
 
 
 class _Growing(_Codes):
-    def __init__(self, coder: ChunkCoder) -> None:
+    def __init__(self, coder: Plan) -> None:
         super().__init__(coder)
         self.values, self.indices = self.buffers(0)
 

@@ -5,15 +5,14 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import DTypeLike
 
 from adl._core import kernels
 from adl._core.threads.parallel import LEAST_COST, for_each, interruptible
+from adl._core.tuning import WRITING_COST
 from adl._estimator.kept import kept
 from adl._estimator.validation import (
-    as_rows,
     check_finite,
-    check_same_features,
     read_rows,
     working_dtype,
 )
@@ -63,12 +62,6 @@ class Dictionary:
         if self.longest == np.inf:
             check_finite(self.atoms, name)
             raise ValueError(f"{name} is too large: its atoms' lengths overflow. Scale it down.")
-
-    @classmethod
-    def for_signals(cls, D: ArrayLike, X: np.ndarray, dtype: DTypeLike) -> "Dictionary":
-        atoms = as_rows(D, "D")
-        check_same_features(X, atoms, "D")
-        return cls(atoms, dtype)
 
     def _like(self, atoms: np.ndarray) -> "Dictionary":
         return Dictionary(atoms, self.dtype, self.name, self.reused)
@@ -133,8 +126,7 @@ class Dictionary:
     def gram(self, saving: float, n_jobs: int | None) -> np.ndarray | None:
         """The Gram matrix, if it is kept or the multiply-adds it saves pay for it; else None."""
         size = self.n_atoms**2
-        words = self.dtype.itemsize // 4
-        cost = 1e6 + words * (size * (self.n_features / 3 + 20) + 20 * self.atoms.size)
+        cost = size * (self.n_features / 2 + WRITING_COST)
         if not (self.reused or saving > cost) or size * self.dtype.itemsize > _GRAM_BYTES:
             return None
         if self._gram is None:

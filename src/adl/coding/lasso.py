@@ -1,79 +1,75 @@
 """The lasso."""
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
 from adl._core import kernels
-from adl._estimator.validation import as_rows, check_number, check_option, working_dtype
-from adl.coding.collect import ChunkCoder, collect_codes
+from adl._estimator.validation import check_number, check_option
+from adl.coding.coder import Coder
+from adl.coding.collect import Plan, collect_codes
 from adl.coding.dictionary import Dictionary, padded_gram
-from adl.coding.search import narrow, search_coder, search_gram
+from adl.coding.search import narrow, search_gram, search_plan
 
 _LEAST_MARGIN = 1000  # alpha over the rounding of a correlation, for float32 to be enough
+_USUAL_STEPS = 10
 
 
-def _check_penalty(alpha: float | None, positive: bool, dtype: np.dtype) -> tuple[float, bool]:
-    check_option(positive, "positive", (False, True))
-    return min(check_number(alpha, "alpha"), float(np.finfo(dtype).max)), positive
+class Lasso(Coder):
+    """Minimise ``|x - zD|^2 / 2 + alpha |z|_1``. It turns to float64 where it must."""
 
+    def __init__(self, alpha: float | None = None, positive: bool = False) -> None:
+        check_option(positive, "positive", (False, True))
+        self.alpha, self.positive = check_number(alpha, "alpha"), positive
 
-def lasso_coder(
-    X: np.ndarray, D: Dictionary, alpha: float | None, positive: bool, n_jobs: int | None
-) -> ChunkCoder:
-    """The coder of rows that ``as_rows`` has passed. It turns to float64 where it must."""
-    D.check_products()
-    penalty, limit = _check_penalty(alpha, positive, D.dtype), min(D.atoms.shape)
-    gram = search_gram(D, len(X), 6, n_jobs)
-    most_noise = penalty[0] / _LEAST_MARGIN if D.dtype == np.float32 else np.inf
+    def gram(self, D: Dictionary, n_rows: int, n_jobs: int | None) -> np.ndarray | None:
+        return search_gram(D, n_rows, _USUAL_STEPS, n_jobs)
 
-    def solve(block: np.ndarray, values: np.ndarray, *places: np.ndarray) -> int:
-        unfinished = kernels.lasso.penalised(
-            block, D.atoms, gram, limit, *penalty, most_noise, values, *places
-        )
-        if unfinished > 0 and D.dtype == np.float32:
-            atoms, exact = D.double.atoms, np.empty(len(values))
+    def plan(
+        self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, n_jobs: int | None
+    ) -> Plan:
+        D.check_products()
+        alpha, limit = min(self.alpha, float(np.finfo(D.dtype).max)), min(D.atoms.shape)
+        gram, options = self.gram(D, len(X), n_jobs), (limit, alpha, self.positive)
+        most_noise = alpha / _LEAST_MARGIN if D.dtype == np.float32 else np.inf
+
+        def solve(rows: slice, block: np.ndarray, values: np.ndarray, *places: np.ndarray) -> int:
             unfinished = kernels.lasso.penalised(
-                block.astype(float), atoms, search_gram(D.double, len(X), 6, 1), limit,
-                *penalty, np.inf, exact, *places,
-            )  # fmt: skip
-            narrow(exact, values, places[1])
-        return unfinished
+                block, D.atoms, gram, *options, most_noise, values, *places
+            )
+            if unfinished > 0 and D.dtype == np.float32:
+                problem = block.astype(float), D.double.atoms, self.gram(D.double, len(X), 1)
+                exact = np.empty(len(values))
+                unfinished = kernels.lasso.penalised(*problem, *options, np.inf, exact, *places)
+                narrow(exact, values, places[1])
+            return unfinished
 
-    return search_coder(solve, X, D.dtype, D.atoms.shape, limit // 3 + 1, gram)
+        return search_plan(solve, X, D.dtype, D.atoms.shape, limit // 3 + 1, gram)
 
+    def from_gram(
+        self,
+        gram: np.ndarray,
+        correlations: Callable[[slice], np.ndarray],
+        X: np.ndarray,
+        n_jobs: int | None,
+    ) -> csr_array:
+        """Minimise ``z G z' / 2 - z c' + alpha |z|_1``, given each c as ``correlations(rows)``.
 
-def gram_coder(
-    padded: np.ndarray, correlations: np.ndarray, alpha: float, positive: bool
-) -> ChunkCoder:
-    """The coder of ``lasso_from_gram``, for a matrix from ``padded_gram``."""
-    penalty, n_atoms = _check_penalty(alpha, positive, padded.dtype), len(padded)
+        That is the lasso if G is ``D @ D.T`` and c is ``x @ D.T``. G must be finite, symmetric and
+        positive semi-definite, and c in its range. X gives only the shape and the dtype.
+        """
+        padded, n_atoms = padded_gram(gram, X.dtype), len(gram)
+        options = n_atoms, self.alpha, self.positive, np.inf
 
-    def solve(block: np.ndarray, *code: np.ndarray) -> int:
-        return kernels.lasso.penalised(block, None, padded, n_atoms, *penalty, np.inf, *code)
+        def solve(rows: slice, block: np.ndarray, *code: np.ndarray) -> int:
+            products = np.ascontiguousarray(correlations(rows), X.dtype)
+            return kernels.lasso.penalised(products, None, padded, *options, *code)
 
-    return search_coder(solve, correlations, padded.dtype, (n_atoms,) * 2, n_atoms // 3 + 1, padded)
-
-
-def lasso_from_gram(
-    gram: np.ndarray,
-    correlations: np.ndarray,
-    *,
-    alpha: float,
-    positive: bool = False,
-    sparse: bool = True,
-    n_jobs: int | None = None,
-) -> csr_array | np.ndarray:
-    """Minimise ``z G z' / 2 - z c' + alpha |z|_1`` for each row c of ``correlations``.
-
-    That is the lasso if G is ``D @ D.T`` and c is ``x @ D.T``. G must be finite, symmetric and
-    positive semi-definite, and c in its range.
-    """
-    dtype, n_atoms = working_dtype(correlations), len(gram)
-    if not gram.shape == (n_atoms, n_atoms) == (correlations.shape[1],) * 2:
-        raise ValueError(f"gram has shape {gram.shape}, but correlations {correlations.shape}.")
-    coder = gram_coder(padded_gram(gram, dtype), correlations, alpha, positive)
-    return collect_codes(coder, sparse=sparse, n_jobs=n_jobs)
+        plan = search_plan(solve, X, X.dtype, (n_atoms, X.shape[1]), 2 * _USUAL_STEPS, padded)
+        plan = plan._replace(row_limit=n_atoms, least_rows=128, n_features=0)
+        return collect_codes(plan, n_jobs=n_jobs)
 
 
 def lasso(
@@ -110,6 +106,4 @@ def lasso(
     scipy.sparse.csr_array of shape (n_samples, n_atoms)
         float32 if X is, else float64.
     """
-    X = as_rows(X)
-    coder = lasso_coder(X, Dictionary.for_signals(D, X, working_dtype(X)), alpha, positive, n_jobs)
-    return collect_codes(coder, n_jobs=n_jobs, verbose=verbose)
+    return Lasso(alpha, positive)(X, D, n_jobs=n_jobs, verbose=verbose)

@@ -6,16 +6,15 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import DTypeLike
 
+from adl._core.tuning import STREAMING_COST
 from adl._estimator.validation import check_finite, raise_not_finite, read_rows, working_dtype
-from adl.coding.collect import ChunkCoder
+from adl.coding.collect import Plan
 from adl.coding.dictionary import Dictionary
-
-_MEMORY_BOUND = 3  # a matrix-vector product's multiply-add costs this many of GEMM's
 
 
 def search_gram(D: Dictionary, n_rows: int, steps: int, n_jobs: int | None) -> np.ndarray | None:
     """The Gram matrix, if that many steps repay it."""
-    return D.gram(_MEMORY_BOUND * n_rows * steps * D.atoms.nbytes / 4, n_jobs)
+    return D.gram(STREAMING_COST * n_rows * steps * D.atoms.size, n_jobs)
 
 
 def warn_unfinished(n_rows: int, dtype: np.dtype) -> None:
@@ -35,15 +34,15 @@ def narrow(exact: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
     check_finite(values[:size], "The code of X")
 
 
-def search_coder(
+def search_plan(
     solve: Callable[..., int],
     X: np.ndarray,
     precision: DTypeLike,
     shape: tuple[int, ...],
     steps: int,
     gram: np.ndarray | None,
-) -> ChunkCoder:
-    """Plan ``solve(block, values, indices, counts)``, which computes in ``precision``.
+) -> Plan:
+    """Plan ``solve(rows, block, values, indices, counts)``, which computes in ``precision``.
 
     It returns how many rows did not converge, or -1 if it met a NaN or infinity.
     ``shape`` is the dictionary's, and ``steps`` the number expected for a row.
@@ -53,15 +52,15 @@ def search_coder(
     def encode(rows: slice, values: np.ndarray, indices: np.ndarray, counts: np.ndarray) -> None:
         block = read_rows(X, rows, precision, None)
         exact = values if values.dtype == precision else np.empty(len(values), precision)
-        unfinished = solve(block, exact, indices, counts)
+        unfinished = solve(rows, block, exact, indices, counts)
         if unfinished < 0:
             raise_not_finite(block, block)
         warn_unfinished(unfinished, block.dtype)
         if exact is not values:
             narrow(exact, values, counts)
 
-    step_cost = _MEMORY_BOUND * (n_atoms + 64) * (n_features if gram is None else 8 + steps // 2)
-    return ChunkCoder(
+    step_cost = STREAMING_COST * (n_atoms + 64) * (n_features if gram is None else 8 + steps // 2)
+    return Plan(
         encode,
         (len(X), n_atoms),
         working_dtype(X),

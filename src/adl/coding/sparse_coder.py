@@ -1,5 +1,6 @@
 """The synthesis coders as one transformer."""
 
+from inspect import signature
 from typing import Any, Self
 
 import numpy as np
@@ -13,23 +14,23 @@ from adl._estimator.validation import (
     check_finite,
     check_option,
     check_same_features,
-    working_dtype,
 )
-from adl.coding.basis_pursuit import basis_pursuit_coder
-from adl.coding.bayesian import bayesian_coder
-from adl.coding.collect import ChunkCoder, collect_codes
+from adl.coding.basis_pursuit import BasisPursuit
+from adl.coding.bayesian import BayesianPursuit
+from adl.coding.coder import Coder, check_mask
+from adl.coding.collect import Plan, collect_codes
 from adl.coding.dictionary import kept_dictionary
-from adl.coding.lasso import lasso_coder
-from adl.coding.omp import check_mask, check_pursuit, omp_coder
+from adl.coding.lasso import Lasso
+from adl.coding.omp import OMP
 from adl.coding.transformer import SynthesisTransformer
 
-_OPTIONS = {
-    "omp": {"n_nonzero_coefs", "max_residual", "selection", "mask"},
-    "lasso": {"alpha", "positive"},
-    "basis_pursuit": {"max_residual"},
-    "bayesian_pursuit": {"noise_std"},
+CODERS: dict[str, type[Coder]] = {
+    "omp": OMP,
+    "lasso": Lasso,
+    "basis_pursuit": BasisPursuit,
+    "bayesian_pursuit": BayesianPursuit,
 }
-_UNSET_IF_NONE = ("n_nonzero_coefs", "max_residual", "alpha", "noise_std")
+_OPTIONS = {method: signature(coder).parameters for method, coder in CODERS.items()}
 
 
 class SparseCoder(SynthesisTransformer):
@@ -88,7 +89,7 @@ class SparseCoder(SynthesisTransformer):
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Check X and the options, and record the feature names. Nothing is learned."""
         X = self._check_input(X, reset=True)
-        self._coder(X, mask)
+        self._plan(X, mask)
         if mask is None:
             for rows in row_chunks(len(X), X.shape[1], X.shape[1]):
                 check_finite(X[rows])
@@ -98,42 +99,41 @@ class SparseCoder(SynthesisTransformer):
         """The dictionary is given, so there is nothing to fit."""
 
     def _transform(self, X: np.ndarray, mask: ArrayLike | None = None) -> Any:
-        coder = self._coder(X, mask)
+        plan = self._plan(X, mask)
         return collect_codes(
-            coder, sparse=self.sparse_output, n_jobs=self.n_jobs, verbose=self.verbose
+            plan, sparse=self.sparse_output, n_jobs=self.n_jobs, verbose=self.verbose
         )
 
-    def _method(self, mask: ArrayLike | None) -> str:
-        check_option(self.method, "method", (None, *_OPTIONS))
-        given = {name for name in _UNSET_IF_NONE if getattr(self, name) is not None}
-        given |= set() if mask is None else {"mask"}
-        given |= {"positive"} if self.positive else set()
-        given |= {"selection"} if self.selection != "omp" else set()
+    def _coder(self, masked: bool) -> Coder:
+        check_option(self.method, "method", (None, *CODERS))
+        options = {name: getattr(self, name) for names in _OPTIONS.values() for name in names}
+        given = {name: value for name, value in options.items() if _is_given(name, value)}
         implied = (
             "lasso" if "alpha" in given else "bayesian_pursuit" if "noise_std" in given else "omp"
         )
         method = self.method or implied
-        if unused := given - _OPTIONS[method]:
+        unused = given.keys() - _OPTIONS[method].keys()
+        if masked and not CODERS[method].takes_mask:
+            unused.add("mask")
+        if unused:
             raise ValueError(f"Method {method!r} does not take {' or '.join(sorted(unused))}.")
-        return method
+        return CODERS[method](**given)
 
-    def _coder(self, X: np.ndarray, mask: ArrayLike | None) -> ChunkCoder:
-        method, atoms = self._method(mask), self.components_
+    def _plan(self, X: np.ndarray, mask: ArrayLike | None) -> Plan:
+        coder, atoms = self._coder(mask is not None), self.components_
         check_same_features(X, atoms, "dictionary")
-        precision = working_dtype(X) if method in ("omp", "lasso") else np.float64
-        D = kept_dictionary(self, atoms, precision, "dictionary")
-        if method == "lasso":
-            return lasso_coder(X, D, self.alpha, self.positive, self.n_jobs)
-        if method == "basis_pursuit":
-            return basis_pursuit_coder(X, D, self.max_residual or 0.0, self.n_jobs)
-        if method == "bayesian_pursuit":
-            return bayesian_coder(X, D, self.noise_std, self.n_jobs)
-        pursuit = check_pursuit(
-            self.n_nonzero_coefs, self.max_residual, self.selection, atoms.shape
-        )
-        return omp_coder(X, D, pursuit, check_mask(mask, X), self.n_jobs)
+        D = kept_dictionary(self, atoms, coder.precision(X), "dictionary")
+        return coder.plan(X, D, check_mask(mask, X), self.n_jobs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
         return tags
+
+
+_DEFAULTS = {name: option.default for name, option in signature(SparseCoder).parameters.items()}
+
+
+def _is_given(name: str, value: Any) -> bool:
+    default = _DEFAULTS[name]
+    return value is not None and (default is None or value != default)

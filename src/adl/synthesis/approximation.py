@@ -15,7 +15,7 @@ from adl._estimator.validation import check_memory, read_rows
 from adl._numeric.gross_rows import all_lengths, length_limit, shortened, shortenings
 from adl._numeric.linalg import row_norms, unit_rows
 from adl._numeric.normal_equations import lower_gram
-from adl.coding.collect import ChunkCoder, collect_codes
+from adl.coding.collect import Plan, collect_codes
 from adl.coding.dictionary import aligned_empty
 
 _ENTRIES_AT_ONCE = 2**24  # residual entries updated between chances for Ctrl-C
@@ -76,7 +76,7 @@ class Approximation:
         if self.limit < math.inf:
             self.X = shortened(observed(slice(None)), self.limit)
 
-    def code(self, coder: ChunkCoder, atoms: np.ndarray) -> None:
+    def code(self, coder: Plan, atoms: np.ndarray) -> None:
         """Code the samples over ``atoms``, which later steps change in place."""
 
         def encode(rows: slice, *code: np.ndarray) -> None:

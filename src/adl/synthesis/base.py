@@ -15,9 +15,10 @@ from adl._estimator.validation import (
 from adl._numeric.gross_rows import length_limit, shortenings
 from adl._numeric.linalg import row_norms, unit_rows
 from adl._numeric.starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
-from adl.coding.collect import ChunkCoder, collect_codes
+from adl.coding.coder import check_mask
+from adl.coding.collect import Plan, collect_codes
 from adl.coding.dictionary import Dictionary, kept_dictionary
-from adl.coding.omp import Pursuit, check_mask, check_pursuit, omp_coder
+from adl.coding.omp import OMP
 from adl.coding.transformer import SynthesisTransformer
 from adl.synthesis.approximation import Approximation
 from adl.synthesis.prior import Prior
@@ -81,15 +82,15 @@ class SynthesisLearner(SynthesisTransformer):
         coder = self._coder(X, D, check_mask(mask, X), self._fitted_prior())
         return collect_codes(coder, sparse=self.sparse_output, n_jobs=self.n_jobs)
 
-    def _pursuit(self, shape: tuple[int, ...]) -> Pursuit:
-        return check_pursuit(self.n_nonzero_coefs, self.max_residual, self.selection, shape)
+    def _pursuit(self) -> OMP:
+        return OMP(self.n_nonzero_coefs, self.max_residual, self.selection)
 
     def _coder(
         self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, prior: Prior | None
-    ) -> ChunkCoder:
-        pursuit = self._pursuit(D.atoms.shape)
+    ) -> Plan:
+        pursuit = self._pursuit()
         if mask is None or prior is None:
-            return omp_coder(X, D, pursuit, mask, self.n_jobs)
+            return pursuit.plan(X, D, mask, self.n_jobs)
         return prior.coder(X, D, pursuit, mask, self.n_jobs)
 
     def _fitted_prior(self) -> Prior | None:
@@ -127,7 +128,7 @@ class SynthesisLearner(SynthesisTransformer):
                 keys /= rng.exponential(size=len(samples))
                 chosen = np.argsort(-keys, kind="stable")[: min(size, np.count_nonzero(keys))]
                 atoms = unit_rows(samples[chosen])
-                if self._pursuit((size, d)).limit > 1:  # else no atom could be added to an offset
+                if self._pursuit().limit((size, d)) > 1:  # else no atom could join an offset
                     atoms = _offsets_apart(atoms)
             if len(atoms) < size:
                 atoms = np.vstack([atoms, random_atoms(size - len(atoms), d, rng)])

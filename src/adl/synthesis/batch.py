@@ -18,8 +18,8 @@ from adl._estimator.validation import (
     working_dtype,
 )
 from adl._numeric.linalg import unit_rows
+from adl.coding.coder import check_mask
 from adl.coding.dictionary import Dictionary
-from adl.coding.omp import check_mask
 from adl.synthesis.approximation import Approximation
 from adl.synthesis.base import SynthesisLearner
 from adl.synthesis.prior import Prior

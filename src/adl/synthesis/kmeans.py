@@ -8,7 +8,7 @@ from adl._core import kernels
 from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.validation import raise_not_finite, read_rows
 from adl._numeric.linalg import row_norms
-from adl.coding.collect import ChunkCoder
+from adl.coding.collect import Plan
 from adl.synthesis.approximation import sum_of_squares
 from adl.synthesis.batch import Pass
 from adl.synthesis.replacement import worst_samples
@@ -38,7 +38,7 @@ def _row_cost(centres: np.ndarray) -> int:
     return (len(centres) + 16) * (centres.shape[1] + 16)
 
 
-def nearest_coder(X: np.ndarray, centres: np.ndarray) -> ChunkCoder:
+def nearest_coder(X: np.ndarray, centres: np.ndarray) -> Plan:
     """Code each row by its nearest centre."""
     label = _labeller(centres)
 
@@ -47,7 +47,7 @@ def nearest_coder(X: np.ndarray, centres: np.ndarray) -> ChunkCoder:
         values[:], counts[:] = 1, 1
 
     shape = len(X), len(centres)
-    return ChunkCoder(encode, shape, centres.dtype, 1, True, _row_cost(centres), centres[0].nbytes)
+    return Plan(encode, shape, centres.dtype, 1, True, _row_cost(centres), centres[0].nbytes)
 
 
 def _lloyd_pass(X: np.ndarray, centres: np.ndarray, refill: bool, n_jobs: int | None) -> Pass:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._estimator.validation import Seed, as_matrix, check_option, working_dtype
-from adl.coding.collect import ChunkCoder
+from adl.coding.collect import Plan
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import SELECTIONS
 from adl.synthesis.base import drawn_samples
@@ -106,7 +106,7 @@ class KSVD(BatchLearner):
 
     def _coder(
         self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, prior: Prior | None
-    ) -> ChunkCoder:
+    ) -> Plan:
         if self._is_kmeans(mask):
             return nearest_coder(X, D.atoms)
         return super()._coder(X, D, mask, prior)

@@ -9,8 +9,8 @@ from adl._estimator.base import fitting
 from adl._estimator.progress import progress_bar
 from adl._estimator.validation import Seed, as_generator, check_integer, check_number, read_rows
 from adl._numeric.gross_rows import remembered
+from adl.coding.coder import check_mask
 from adl.coding.dictionary import Dictionary
-from adl.coding.omp import check_mask
 from adl.synthesis.base import SynthesisLearner
 from adl.synthesis.prior import Prior
 from adl.synthesis.replacement import replace_unused, split_overloaded

@@ -11,9 +11,9 @@ import numpy as np
 
 from adl._core import kernels
 from adl._estimator.validation import read_rows
-from adl.coding.collect import ChunkCoder
+from adl.coding.collect import Plan
 from adl.coding.dictionary import Dictionary
-from adl.coding.omp import Pursuit, omp_coder
+from adl.coding.omp import OMP
 
 _LEAST_VARIANCE = 0.3  # of the noise's; with the median v_j, it keeps rare atoms in the running
 _SELECTION_RIDGE = 3  # times the ridge: the best of many atoms fits more noise than a given one
@@ -32,11 +32,11 @@ class Prior(NamedTuple):
         return cls(ridges, float(noise_variance) ** 0.5, float(observed))
 
     def coder(
-        self, X: np.ndarray, D: Dictionary, pursuit: Pursuit, mask: np.ndarray, n_jobs: int | None
-    ) -> ChunkCoder:
+        self, X: np.ndarray, D: Dictionary, pursuit: OMP, mask: np.ndarray, n_jobs: int | None
+    ) -> Plan:
         """OMP that prefers the expected atoms, and shrinks their coefficients."""
         per_entry = _SELECTION_RIDGE * (1 - self.observed) / max(self.observed * D.n_features, 1)
-        coder = omp_coder(X, D, pursuit, mask, n_jobs, per_entry * self.ridges)
+        coder = pursuit.plan(X, D, mask, n_jobs, per_entry * self.ridges)
 
         def encode(rows: slice, *code: np.ndarray) -> None:
             coder.encode(rows, *code)

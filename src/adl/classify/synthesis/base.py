@@ -11,8 +11,8 @@ from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.base import Classifier, fitting
 from adl._estimator.validation import check_memory, check_option, read_rows, working_dtype
 from adl.classify.labels import class_slices
-from adl.classify.synthesis.class_coding import for_coding
 from adl.classify.synthesis.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
+from adl.coding.coder import BlockEncoder, Coder
 from adl.coding.dictionary import Dictionary, kept_dictionary
 
 BlockMethod = Callable[[np.ndarray], np.ndarray]  # of a block of unit rows
@@ -60,16 +60,14 @@ class SynthesisClassifier(Classifier):
         """What gives a block's class scores. It will be used on ``n_rows`` in all."""
         raise NotImplementedError
 
-    def _dictionary(self, dtype: np.dtype, n_rows: int, limit: int = 0) -> Dictionary:
-        """``components_`` for coding. A Gram matrix that is quick to form is kept between calls."""
+    def _encoder(self, coder: Coder, dtype: np.dtype, n_rows: int) -> BlockEncoder:
+        """What codes blocks over ``components_``. A Gram matrix that is quick to form is kept."""
         atoms = self.components_
-        # OMP's few steps over long atoms gain less from it than copying and comparing them costs.
-        long = limit and atoms.shape[1] > max(4 * len(atoms), 2**18 / len(atoms))
-        if not long and len(atoms) ** 2 * (atoms.shape[1] + 256) < _KEPT_GRAM_COST:
+        if len(atoms) ** 2 * (atoms.shape[1] + 256) < _KEPT_GRAM_COST:
             D = kept_dictionary(self, atoms, dtype, "components_")
-            (D.unit if limit else D).gram(0, self.n_jobs)  # before the threads ask for it
-            return D
-        return for_coding(atoms, dtype, n_rows, self.n_jobs, limit)
+        else:
+            D = Dictionary(atoms, dtype, "components_")
+        return coder.for_blocks(D, n_rows, self.n_jobs)
 
     def _class_scores(self, X: np.ndarray) -> np.ndarray:
         scores = np.empty((len(X), len(self.classes_)))

@@ -5,8 +5,10 @@ import numpy as np
 from adl._estimator.validation import Seed, as_generator, check_integer, check_number
 from adl._numeric.linalg import row_norms, unit_rows
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
-from adl.classify.synthesis.class_coding import check_alpha, lasso_codes, omp_codes
+from adl.classify.synthesis.class_coding import check_alpha
 from adl.classify.synthesis.class_learning import shared_sizes, starting_atoms
+from adl.coding.lasso import Lasso
+from adl.coding.omp import OMP
 from adl.synthesis.ksvd import KSVD
 
 
@@ -112,8 +114,6 @@ class DKSVDClassifier(SynthesisClassifier):
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         weights, alpha = np.ascontiguousarray(self.coef_.T), self._alpha()
-        limit = 0 if alpha else self.n_nonzero_coefs_
-        D = self._dictionary(dtype, n_rows, limit)
-        if alpha:
-            return lambda X: lasso_codes(X, D, alpha, positive=True) @ weights
-        return lambda X: omp_codes(X, D, limit) @ weights
+        limit = min(self.n_nonzero_coefs_, len(self.components_))
+        encode = self._encoder(Lasso(alpha, positive=True) if alpha else OMP(limit), dtype, n_rows)
+        return lambda X: encode(X) @ weights

@@ -12,7 +12,7 @@ from adl._estimator.validation import Seed, as_generator, check_auto_or_number
 from adl._numeric.linalg import matmul
 from adl.classify.labels import balancing_weights, class_slices
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
-from adl.classify.synthesis.class_coding import check_alpha, for_coding, lasso_codes
+from adl.classify.synthesis.class_coding import check_alpha
 from adl.classify.synthesis.class_learning import (
     Misfit,
     check_room,
@@ -20,7 +20,8 @@ from adl.classify.synthesis.class_learning import (
     record_passes,
     starting_atoms,
 )
-from adl.coding.dictionary import padded_gram
+from adl.coding.dictionary import Dictionary, padded_gram
+from adl.coding.lasso import Lasso
 from adl.coding.search import warn_unfinished
 
 _MAX_DOUBLINGS = 12
@@ -53,8 +54,8 @@ class IncoherenceProblem:
 
     def _coded(self, label: int) -> tuple[csr_array, Misfit]:
         X = self.data.X[self.data.rows[label]]
-        D = for_coding(self.atoms[self.blocks[label]], X.dtype, len(X), 1)
-        codes = lasso_codes(X, D, self.alpha)
+        D = Dictionary(self.atoms[self.blocks[label]], X.dtype)
+        codes = Lasso(self.alpha).encode(X, D, n_jobs=1)
         return codes, Misfit.of(X, codes)
 
     def _overlaps(self, atoms: np.ndarray, block: slice) -> np.ndarray:

@@ -9,12 +9,7 @@ from adl._estimator.base import Transformer
 from adl._estimator.validation import Seed, as_generator, check_memory, check_number, working_dtype
 from adl._numeric.linalg import matmul
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
-from adl.classify.synthesis.class_coding import (
-    check_alpha,
-    class_errors,
-    lasso_codes,
-    quadratic_codes,
-)
+from adl.classify.synthesis.class_coding import check_alpha, class_errors
 from adl.classify.synthesis.class_learning import (
     Misfit,
     check_room,
@@ -22,6 +17,7 @@ from adl.classify.synthesis.class_learning import (
     record_passes,
     starting_atoms,
 )
+from adl.coding.lasso import Lasso
 
 
 class FisherProblem:
@@ -70,7 +66,7 @@ class FisherProblem:
             products += products * (labels[rows, None] == self.owners)
             return products + pulls[labels[rows]]
 
-        return quadratic_codes(gram, correlations, X, self.alpha, False, self.n_jobs)
+        return Lasso(self.alpha).from_gram(gram, correlations, X, self.n_jobs)
 
     def _misfit(self, own: np.ndarray) -> Misfit:
         """``own`` marks the non-zeros on atoms of their sample's class, which count twice."""
@@ -178,16 +174,17 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         self.code_means_ = problem.means
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
-        D = self._dictionary(dtype, n_rows)
+        encode = self._encoder(Lasso(self.transform_alpha), dtype, n_rows)
+        atoms = np.ascontiguousarray(self.components_, dtype)
         means = np.ascontiguousarray(self.code_means_.T)
         mean_energies = np.vecdot(self.code_means_, self.code_means_)
 
         def score(X: np.ndarray) -> np.ndarray:
-            codes = lasso_codes(X, D, self.transform_alpha)
+            codes = encode(X)
             owners = np.arange(len(X)).repeat(codes.indptr[1:] - codes.indptr[:-1])
             energies = np.bincount(owners, np.square(codes.data), len(X))
             distances = energies[:, None] - 2 * (codes @ means) + mean_energies
-            errors = class_errors(X, codes, D.atoms, self.atom_classes_)
+            errors = class_errors(X, codes, atoms, self.atom_classes_)
             return -errors - self.mean_weight * distances
 
         return score
@@ -195,7 +192,5 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
     def _transform(self, X: np.ndarray) -> np.ndarray:
         shape, dtype = (len(X), len(self.components_)), working_dtype(X)
         check_memory(shape, dtype, "The dense codes")
-        D = self._dictionary(dtype, len(X))
-        return self._fill(
-            np.empty(shape, dtype), X, lambda x: lasso_codes(x, D, self.transform_alpha).toarray()
-        )
+        encode = self._encoder(Lasso(self.transform_alpha), dtype, len(X))
+        return self._fill(np.empty(shape, dtype), X, lambda x: encode(x).toarray())

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from adl.classify.synthesis.class_coding import for_coding, omp_codes
 from adl.coding.dictionary import Dictionary
+from adl.coding.omp import OMP
 
 _RESOLVED = 1e-4  # a residual's energy, below which float32 cannot tell the best atom
 _BATCH_ENTRIES = 2**17
@@ -18,10 +18,10 @@ class RoughOMP:
 
     def __init__(self, atoms: np.ndarray, limit: int, n_rows: int, n_jobs: int | None) -> None:
         self.exact, self.limit = Dictionary(atoms, np.float64), min(limit, *atoms.shape)
-        self.rough = for_coding(atoms, np.dtype(np.float32), n_rows, n_jobs, limit)
+        self.rough = OMP(self.limit).for_blocks(Dictionary(atoms, np.float32), n_rows, n_jobs)
 
     def __call__(self, X: np.ndarray) -> csr_array:
-        rough = omp_codes(X.astype(np.float32), self.rough, self.limit)
+        rough = self.rough(X.astype(np.float32))
         full = np.flatnonzero(np.diff(rough.indptr) == self.limit)
         indices, values = np.zeros((len(X), self.limit), np.int32), np.zeros((len(X), self.limit))
         indices[full] = rough.indices[rough.indptr[full, None] + np.arange(self.limit)]
@@ -34,7 +34,7 @@ class RoughOMP:
             energies[rows] = 1 - np.vecdot(values[rows], products[..., 0])
         doubtful = np.flatnonzero(energies < _RESOLVED)
         if len(doubtful):
-            again = omp_codes(X[doubtful], self.exact, self.limit)
+            again = OMP(self.limit).encode(X[doubtful], self.exact, n_jobs=1)
             for row, start, stop in zip(doubtful, again.indptr, again.indptr[1:], strict=False):
                 values[row] = 0
                 values[row, : stop - start] = again.data[start:stop]

@@ -14,7 +14,7 @@ from adl._estimator.validation import Seed, as_generator, check_number, check_op
 from adl._numeric.linalg import matmul
 from adl.classify.labels import balancing_weights
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
-from adl.classify.synthesis.class_coding import check_alpha, csr_parts, quadratic_codes
+from adl.classify.synthesis.class_coding import check_alpha, csr_parts
 from adl.classify.synthesis.class_learning import (
     Misfit,
     check_room,
@@ -23,6 +23,7 @@ from adl.classify.synthesis.class_learning import (
     starting_atoms,
 )
 from adl.coding.dictionary import padded_gram
+from adl.coding.lasso import Lasso
 from adl.coding.search import warn_unfinished
 
 _REGRESSION_STEPS = 15
@@ -91,7 +92,7 @@ class SupervisedProblem:
                 products += (self.label_weight * pulls).astype(X.dtype) @ W.T
             return products
 
-        return quadratic_codes(gram, correlations, X, self.alpha, self.positive, self.n_jobs)
+        return Lasso(self.alpha, self.positive).from_gram(gram, correlations, X, self.n_jobs)
 
     def _free_weights(self) -> np.ndarray:
         """Flat indices into W and the bias. Among many classes, an atom speaks only for those

@@ -1,15 +1,16 @@
 """Sparse representation-based classification (Wright, Yang, Ganesh, Sastry and Ma, 2009)."""
 
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from adl._estimator.validation import check_integer
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
-from adl.classify.synthesis.class_coding import check_alpha, class_errors, lasso_codes, omp_codes
+from adl.classify.synthesis.class_coding import check_alpha, class_errors
 from adl.classify.synthesis.rough_omp import RoughOMP
+from adl.coding.lasso import Lasso
+from adl.coding.omp import OMP
 from adl.coding.working_set import WorkingSetLasso
 
 _DEFAULT_ALPHA = 0.1
@@ -83,9 +84,9 @@ class SRCClassifier(SynthesisClassifier):
         if alpha and many:
             encode = WorkingSetLasso(atoms, alpha, n_rows)
         elif alpha:
-            encode = partial(lasso_codes, D=self._dictionary(dtype, n_rows), alpha=alpha)
+            encode = self._encoder(Lasso(alpha), dtype, n_rows)
         elif many and n_rows > _FEW_ROWS and dtype == np.float64 and 2 * limit <= atoms.shape[1]:
             encode = RoughOMP(atoms, limit, n_rows, self.n_jobs)
         else:
-            encode = partial(omp_codes, D=self._dictionary(dtype, n_rows, limit), limit=limit)
+            encode = self._encoder(OMP(min(limit, len(atoms))), dtype, n_rows)
         return lambda X: -class_errors(X, encode(X), atoms, self.atom_classes_)

@@ -8,9 +8,8 @@ import numpy as np
 from adl._core.threads.parallel import for_each
 from adl._numeric.linalg import unit_rows
 from adl._numeric.starting_atoms import dct_atoms
-from adl.coding.collect import collect_codes
 from adl.coding.dictionary import Dictionary
-from adl.coding.omp import Pursuit, omp_coder
+from adl.coding.omp import OMP
 from adl.image.grid import sample_patches
 from adl.image.patches import PatchAverage, PatchGrid
 from adl.image.settings import Settings
@@ -42,7 +41,6 @@ class SynthesisFilter:
     def _use(self, atoms: np.ndarray) -> None:
         centred = atoms - atoms.mean(axis=1, keepdims=True) if self.learner is None else atoms
         self.dictionary = Dictionary(unit_rows(centred), np.float32, "dictionary", reused=True)
-        self.dictionary.unit.gram(0, self.n_jobs)
 
     def learn(
         self, plane: np.ndarray, level: float, n_samples: int, n_passes: int, replace_atoms: bool
@@ -67,15 +65,16 @@ class SynthesisFilter:
         grid = PatchGrid((*plane.shape, 1), self.side, stride)
         average = PatchAverage(grid, np.float32)
         D = self.dictionary
-        pursuit = Pursuit(min(self.limit, D.n_atoms), level * self.side, least_squares=False)
+        encode = OMP(min(self.limit, D.n_atoms), level * self.side).for_blocks(
+            D, grid.count, self.n_jobs
+        )
 
         def approximate(rows: slice) -> tuple[slice, np.ndarray]:
             patches = np.empty((rows.stop - rows.start, D.n_features), np.float32)
             grid.read(plane, rows.start, patches)
             means = patches.mean(axis=1, keepdims=True)
             patches -= means
-            codes = collect_codes(omp_coder(patches, D, pursuit, None, 1), n_jobs=1)
-            return grid.sum_band(codes @ D.atoms + means, rows.start)
+            return grid.sum_band(encode(patches) @ D.atoms + means, rows.start)
 
         tasks = grid.batches(grid.count, np.float32, _TASK_BYTES)
         for_each(approximate, tasks, self.n_jobs, average.add)
