@@ -38,7 +38,8 @@ def fitting(
 ) -> Callable[Concatenate[Model, Arguments], Model]:
     """Run ``fit`` with BLAS on one thread, and leave the model as it was if it does not finish.
 
-    So ``fit`` may replace the model's attributes, but must not write into them.
+    So ``fit`` may replace the model's attributes, but must not write into them. The one exception
+    is a model that was given to `keep_on_interrupt`.
     """
 
     @wraps(fit)
@@ -51,11 +52,17 @@ def fitting(
             # Transformers that are fitted along the way must give arrays, not data frames.
             with single_threaded_blas(), config_context(transform_output="default"):
                 return fit(self, *args, **kwargs)
-        except BaseException:
-            self.__dict__ = before
+        except BaseException as error:
+            if vars(error).pop("_whole_model", None) is not self:
+                self.__dict__ = before
             raise
 
     return all_or_nothing
+
+
+def keep_on_interrupt(model: Any, interrupt: KeyboardInterrupt) -> None:
+    """Tell `fitting` that this model is whole. Models that it is a part of are still undone."""
+    vars(interrupt)["_whole_model"] = model
 
 
 class Estimator(BaseEstimator):

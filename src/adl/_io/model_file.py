@@ -167,6 +167,8 @@ class _Packer:
             return {name: self.pack(value, f"{where}.{name}") for name, value in values.items()}
 
         parameters = model.get_params(deep=False)
+        if "callback" in parameters:  # it is code, and has no bearing on the model's outputs
+            parameters["callback"] = None
         skipped = {*parameters, *_FRAMEWORK_STATE}
         return {
             "class": type(model).__name__,

@@ -1,6 +1,7 @@
 """Analysis dictionary learning in a kernel's feature space."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks
 from adl._estimator.base import Transformer, fitting
+from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.lazy import lazy_on_dask
 from adl._estimator.validation import (
     Seed,
@@ -75,6 +77,8 @@ class KernelADL(Transformer):
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -106,6 +110,7 @@ class KernelADL(Transformer):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.n_nonzero_coefs = n_nonzero_coefs
@@ -123,10 +128,14 @@ class KernelADL(Transformer):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Choose landmarks among the rows of X, and learn the dictionary."""
+        return iterate(self, self._passes(X))
+
+    def _passes(self, X: ArrayLike) -> Iterator[Pass]:
         X = self._ordinary_rows(self._check_input(X, reset=True))
         rng = as_generator(self.random_state)
         normalization = self._choose_landmarks(X, rng)
@@ -135,12 +144,15 @@ class KernelADL(Transformer):
         accepted = ADL().get_params()
         shared = {k: v for k, v in self.get_params().items() if k in accepted}
         learner = ADL(**shared).set_params(random_state=rng, sparse_output=False)
-        learner.fit(features)
-        self.components_ = matmul(learner.components_, normalization, self.n_jobs)
-        self._magnification = self._magnified_by(self.components_)
-        self.objective_, self.n_iter_ = learner.objective_, learner.n_iter_
-        self._fit_pre_image(X, features, learner)
-        return self
+
+        def record(done: Pass) -> None:
+            done.record()
+            self.components_ = matmul(learner.components_, normalization, self.n_jobs)
+            self._magnification = self._magnified_by(self.components_)
+            self._fit_pre_image(X, features, learner)
+
+        for done in learner._passes(features):
+            yield done._replace(record=partial(record, done))
 
     @lazy_on_dask
     @single_threaded_blas()

@@ -1,5 +1,6 @@
 """Analysis dictionary learning (Algorithm 1 of Shekhar, Patel and Chellappa)."""
 
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -9,14 +10,13 @@ from numpy.typing import ArrayLike
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import for_each, interruptible, row_chunks
 from adl._estimator.base import Transformer, fitting
+from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.kept import kept
 from adl._estimator.lazy import is_dask_array, lazy_on_dask
-from adl._estimator.progress import progress_bar
 from adl._estimator.validation import (
     Seed,
     as_generator,
     check_auto_or_number,
-    check_integer,
     check_number,
     check_option,
     working_dtype,
@@ -72,7 +72,7 @@ class ADL(Transformer):
     max_iter : int
         Most passes of coding and updating.
     tol : float
-        Stop when a pass lowers the objective by less than this share of the data term.
+        Stop when a pass changes the objective by at most this share of its data term.
     warm_start : bool
         Start from ``components_`` if already fitted.
     sparse_output : bool
@@ -82,6 +82,8 @@ class ADL(Transformer):
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -97,6 +99,7 @@ class ADL(Transformer):
         in ``objective_``. Infinite if there were none.
     """
 
+    objective_: np.ndarray
     _needs_blas_held = False
 
     def __init__(
@@ -116,6 +119,7 @@ class ADL(Transformer):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.n_nonzero_coefs = n_nonzero_coefs
@@ -131,11 +135,14 @@ class ADL(Transformer):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Learn from X, which may be a memmap or a Dask array: it is only read in chunks."""
-        max_iter, tol = check_integer(self.max_iter, "max_iter"), check_number(self.tol, "tol")
+        return iterate(self, self._passes(X))
+
+    def _passes(self, X: ArrayLike) -> Iterator[Pass]:
         resume = self.warm_start and hasattr(self, "components_")
         data, W, threshold = self._prepare(X, resume)
         given = sums = RowSums(data, self.n_jobs)
@@ -154,27 +161,22 @@ class ADL(Transformer):
             basis = dictionary.leave_axes()
             sums = RowSums(_projected(sums, basis), self.n_jobs)
 
+        def record(W: np.ndarray) -> None:
+            W = W if basis is None else unit_rows(matmul(W, basis.T, self.n_jobs))
+            self._record(W, given, weights, stream=None)
+
         W = dictionary.atoms()
         cross, misfit = coding_statistics(sums, W, threshold)
-        objective = [misfit + dictionary.penalty_value()]
-        with progress_bar(max_iter, "ADL", self.verbose) as bar:
-            for _ in range(max_iter):
-                dictionary.descend(cross)
-                updated = dictionary.atoms()
-                cross, misfit = coding_statistics(sums, updated, threshold)
-                value = misfit + dictionary.penalty_value()
-                rounding = _ROUNDING * float(np.finfo(W.dtype).eps) * dictionary.unit * len(W)
-                if 0 <= value - objective[-1] <= rounding:  # a larger rise is a fault, and shows
-                    updated, value = W, objective[-1]
-                W = updated
-                objective.append(value)
-                bar.update()
-                if objective[-2] - objective[-1] <= tol * misfit:
-                    break
-        if basis is not None:
-            W = unit_rows(matmul(W, basis.T, self.n_jobs))
-        self._record(W, given, weights, objective[1:], stream=None)
-        return self
+        objective = misfit + dictionary.penalty_value()
+        rounding = _ROUNDING * float(np.finfo(W.dtype).eps) * dictionary.unit * len(W)
+        while True:
+            dictionary.descend(cross)
+            updated = dictionary.atoms()
+            cross, misfit = coding_statistics(sums, updated, threshold)
+            value = misfit + dictionary.penalty_value()
+            if not 0 <= value - objective <= rounding:  # a larger rise is a fault, and shows
+                W, objective = updated, value
+            yield Pass(objective, partial(record, W), size=misfit)
 
     @fitting
     def partial_fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -199,8 +201,9 @@ class ADL(Transformer):
         value = misfit + dictionary.penalty_value() * n_samples / count
         stream["cross"] = fade * stream["cross"] + cross
         dictionary.descend(stream["cross"])
-        objective = np.append(self.objective_ if past else [], value)
-        self._record(dictionary.atoms(), sums, weights, objective, stream)
+        self.objective_ = np.append(self.objective_ if past else [], value)
+        self.n_iter_ = len(self.objective_)
+        self._record(dictionary.atoms(), sums, weights, stream)
         return self
 
     @lazy_on_dask
@@ -276,19 +279,10 @@ class ADL(Transformer):
             W[: len(axes)] = np.copysign(1, np.vecdot(axes, W[: len(axes)]))[:, None] * axes
         return Dictionary(W.astype(dtype), spectrum, weights, self.n_jobs), weights
 
-    def _record(
-        self,
-        W: np.ndarray,
-        sums: RowSums,
-        weights: Weights,
-        objective: ArrayLike,
-        stream: dict | None,
-    ) -> None:
+    def _record(self, W: np.ndarray, sums: RowSums, weights: Weights, stream: dict | None) -> None:
         self.components_ = W.astype(working_dtype(sums.X), copy=False)
         self.max_length_ = sums.limit
         self.logdet_weight_, self.coherence_weight_ = weights.logdet, weights.coherence
-        self.objective_ = np.array(objective)
-        self.n_iter_ = len(self.objective_)
         self._stream = stream
 
 

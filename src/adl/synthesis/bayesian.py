@@ -1,8 +1,11 @@
 """Bayesian K-SVD (Wu and Kamata, 2013)."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adl._estimator.iteration import Callback
 from adl._estimator.validation import Seed, check_number
 from adl._numeric.linalg import matmul
 from adl.coding.bayesian import activity_threshold
@@ -42,7 +45,6 @@ class BayesianKSVD(BatchLearner):
         The mean threshold of each pass, including those before a warm start.
     """
 
-    threshold_history_: np.ndarray
     _n_sweeps = 2  # each rejection leaves its sample's earlier coefficients to be refitted
 
     def __init__(
@@ -64,6 +66,7 @@ class BayesianKSVD(BatchLearner):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.n_nonzero_coefs = n_nonzero_coefs
@@ -81,14 +84,15 @@ class BayesianKSVD(BatchLearner):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
-    def _thresholds(self, fit: Approximation, first: bool) -> np.ndarray:
+    def _estimates(self, fit: Approximation, earlier: dict[str, Any]) -> dict[str, Any]:
         decay = check_number(self.decay, "decay", high=1)
-        history = np.zeros(0) if first else self.threshold_history_
+        history = earlier.get("threshold_history_", ())
         atoms, n_nonzero = fit.atoms, len(fit.coefs)
-        self.p_ = 1 - n_nonzero / (len(fit.X) * len(atoms))
-        self.signal_variance_ = float(fit.atom_energies().sum() / max(n_nonzero, 1))
-        self.noise_variance_ = fit.error() / max(fit.n_observed - n_nonzero, 1)
+        p = 1 - n_nonzero / (len(fit.X) * len(atoms))
+        signal = float(fit.atom_energies().sum() / max(n_nonzero, 1))
+        noise = fit.error() / max(fit.n_observed - n_nonzero, 1)
         # Each atom's squared overlaps with the others, by the cheaper order of products.
         if len(atoms) < atoms.shape[1]:
             spread = matmul(matmul(atoms, atoms.T, self.n_jobs), atoms, self.n_jobs)
@@ -98,7 +102,13 @@ class BayesianKSVD(BatchLearner):
         uncertainty = _FIRST_UNCERTAINTY * decay ** len(history)
         # Coherent atoms' errors largely cancel, so they count for at most twice random atoms'.
         uncertainty /= max(1, overlaps.mean() * atoms.shape[1] / (2 * len(atoms)))
-        self.error_variances_ = self.noise_variance_ * (1 + uncertainty * overlaps.astype(float))
-        self.thresholds_ = activity_threshold(self.p_, self.signal_variance_, self.error_variances_)
-        self.threshold_history_ = np.append(history, self.thresholds_.mean())
-        return self.thresholds_
+        errors = noise * (1 + uncertainty * overlaps.astype(float))
+        thresholds = activity_threshold(p, signal, errors)
+        return {
+            "p_": p,
+            "signal_variance_": signal,
+            "noise_variance_": noise,
+            "error_variances_": errors,
+            "thresholds_": thresholds,
+            "threshold_history_": np.append(history, thresholds.mean()),
+        }

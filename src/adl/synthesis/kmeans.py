@@ -1,6 +1,6 @@
 """K-SVD's K-means case: each sample takes one atom, with a coefficient of one."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
@@ -10,7 +10,6 @@ from adl._estimator.validation import raise_not_finite, read_rows
 from adl._numeric.linalg import row_norms
 from adl.coding.collect import Plan
 from adl.synthesis.approximation import sum_of_squares
-from adl.synthesis.batch import Pass
 from adl.synthesis.replacement import worst_samples
 
 
@@ -50,8 +49,13 @@ def nearest_coder(X: np.ndarray, centres: np.ndarray) -> Plan:
     return Plan(encode, shape, centres.dtype, 1, True, _row_cost(centres), centres[0].nbytes)
 
 
-def _lloyd_pass(X: np.ndarray, centres: np.ndarray, refill: bool, n_jobs: int | None) -> Pass:
-    """Move each centre, in place, to the mean of its samples, or if it has none to a far one."""
+def lloyd_pass(
+    X: np.ndarray, centres: np.ndarray, refill: bool, n_jobs: int | None
+) -> tuple[float, int]:
+    """Move each centre, in place, to the mean of its samples, or if it has none to a far one.
+
+    Returns the squared error, and the number of centres that had none.
+    """
     label, sums = _labeller(centres), np.zeros_like(centres)
     labels, distances = np.empty(len(X), np.intc), np.empty(len(X))
 
@@ -70,11 +74,4 @@ def _lloyd_pass(X: np.ndarray, centres: np.ndarray, refill: bool, n_jobs: int | 
     empty = np.flatnonzero((sizes == 0) & refill)
     samples = worst_samples(X, None, distances, len(empty)) if len(empty) else centres[:0]
     centres[empty[: len(samples)]] = samples
-    return Pass(centres, max(error, 0.0), len(X), len(samples))
-
-
-def lloyd_passes(
-    X: np.ndarray, centres: np.ndarray, refill: bool, n_jobs: int | None
-) -> Iterator[Pass]:
-    while True:
-        yield _lloyd_pass(X, centres, refill, n_jobs)
+    return max(error, 0.0), len(samples)

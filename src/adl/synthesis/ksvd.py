@@ -5,13 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adl._estimator.iteration import Callback, Pass
 from adl._estimator.validation import Seed, as_matrix, check_option, working_dtype
 from adl.coding.collect import Plan
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import SELECTIONS
 from adl.synthesis.base import drawn_samples
-from adl.synthesis.batch import BatchLearner, Pass
-from adl.synthesis.kmeans import lloyd_passes, nearest_coder
+from adl.synthesis.batch import BatchLearner
+from adl.synthesis.kmeans import lloyd_pass, nearest_coder
 from adl.synthesis.prior import Prior
 
 
@@ -43,8 +44,8 @@ class KSVD(BatchLearner):
     max_iter : int
         Most passes of coding and updating.
     tol : float
-        Stop when three passes in a row change the error and the number of non-zeros by less
-        than this share.
+        Stop when three passes in a row change the error and the number of non-zeros by at
+        most this share.
     warm_start : bool
         Start from ``components_`` if already fitted.
     sparse_output : bool
@@ -54,6 +55,8 @@ class KSVD(BatchLearner):
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -86,6 +89,7 @@ class KSVD(BatchLearner):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.n_nonzero_coefs = n_nonzero_coefs
@@ -103,6 +107,7 @@ class KSVD(BatchLearner):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     def _coder(
         self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, prior: Prior | None
@@ -111,10 +116,12 @@ class KSVD(BatchLearner):
             return nearest_coder(X, D.atoms)
         return super()._coder(X, D, mask, prior)
 
-    def _passes(self, X: np.ndarray, mask: np.ndarray | None, atoms: np.ndarray) -> Iterator[Pass]:
-        if self._is_kmeans(mask):
-            return lloyd_passes(X, atoms, self.replace_atoms, self.n_jobs)
-        return super()._passes(X, mask, atoms)
+    def _improve(self, X: np.ndarray, mask: np.ndarray | None, atoms: np.ndarray) -> Iterator[Pass]:
+        if not self._is_kmeans(mask):
+            yield from super()._improve(X, mask, atoms)
+        while True:
+            error, n_refilled = lloyd_pass(X, atoms, self.replace_atoms, self.n_jobs)
+            yield self._finished(error, 1.0, n_refilled, components_=atoms.copy(), _prior=None)
 
     def _starting_atoms(
         self, X: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator, resume: bool

@@ -1,13 +1,16 @@
 """K-SVD on a stream of batches."""
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import count, pairwise, starmap
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._estimator.base import fitting
-from adl._estimator.progress import progress_bar
-from adl._estimator.validation import Seed, as_generator, check_integer, check_number, read_rows
+from adl._estimator.iteration import Callback, Pass, iterate
+from adl._estimator.validation import Seed, as_generator, check_integer, read_rows
 from adl._numeric.gross_rows import remembered
 from adl.coding.coder import check_mask
 from adl.coding.dictionary import Dictionary
@@ -33,7 +36,7 @@ class MiniBatchKSVD(SynthesisLearner):
     max_iter : int
         Most passes over the data in ``fit``, each in a new random order.
     tol : float
-        Stop when a pass changes the error and the number of non-zeros by less than this share.
+        Stop when a pass changes the error and the number of non-zeros by at most this share.
 
     The other parameters are those of `adl.KSVD`.
 
@@ -63,6 +66,7 @@ class MiniBatchKSVD(SynthesisLearner):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.n_nonzero_coefs = n_nonzero_coefs
@@ -78,6 +82,7 @@ class MiniBatchKSVD(SynthesisLearner):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
@@ -85,33 +90,37 @@ class MiniBatchKSVD(SynthesisLearner):
 
         With a ``mask``, only the entries where it is True count; the others may be NaN.
         """
-        max_iter, tol = check_integer(self.max_iter, "max_iter"), check_number(self.tol, "tol")
         rng = as_generator(self.random_state)
         X, mask, stream = self._begin(X, mask, rng, self.warm_start)
         n_batches = self._batch_count(len(X), stream)
         if n_batches == 1:
             X = read_rows(X, slice(None), stream["atoms"].dtype, None)
-        totals = [np.full(2, np.inf)]
-        with progress_bar(max_iter * n_batches, "MiniBatchKSVD", self.verbose, "batch") as bar:
-            for index in range(max_iter):
-                totals.append(np.zeros(2))
+
+        def passes() -> Iterator[Pass | None]:
+            for index in count():
+                totals = np.zeros(2)
                 for batch, rows in enumerate(np.array_split(rng.permutation(len(X)), n_batches)):
-                    settling = index * n_batches + batch >= 0.8 * max_iter * n_batches
+                    if batch:
+                        yield None
+                    settling = index * n_batches + batch >= 0.8 * self.max_iter * n_batches
                     chosen = np.sort(rows) if n_batches > 1 else slice(None)
-                    totals[-1] += self._learn(stream, X, mask, chosen, not settling)
-                    bar.update()
-                if (abs(totals[-1] - totals[-2]) <= tol * totals[-1]).all():
-                    break
-        return self._record(stream, [error for error, _ in totals[1:]])
+                    totals += self._learn(stream, X, mask, chosen, not settling)
+                so_far = stream | {"atoms": stream["atoms"].copy()}
+                yield Pass(totals[0], partial(self._record, so_far), n_nonzero=totals[1])
+
+        return iterate(self, passes(), n_batches=n_batches)
 
     @fitting
     def partial_fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Learn from these samples once, in their order, and a batch at a time if they are many."""
         X, mask, stream = self._begin(X, mask, as_generator(self.random_state), True)
-        count = self._batch_count(len(X), stream)
-        batches = (slice(len(X) * i // count, len(X) * (i + 1) // count) for i in range(count))
+        n_batches = self._batch_count(len(X), stream)
+        batches = starmap(slice, pairwise(len(X) * i // n_batches for i in range(n_batches + 1)))
         error = sum(self._learn(stream, X, mask, rows, True)[0] for rows in batches)
-        return self._record(stream, [*getattr(self, "objective_", []), error])
+        self._record(stream)
+        self.objective_ = np.append(getattr(self, "objective_", []), error)
+        self.n_iter_ = len(self.objective_)
+        return self
 
     def _begin(
         self, X: ArrayLike, mask: ArrayLike | None, rng: np.random.Generator, resume: bool
@@ -169,9 +178,7 @@ class MiniBatchKSVD(SynthesisLearner):
             stream["idle"][moved] = 0
         return error, len(fit.coefs)
 
-    def _record(self, stream: dict, objective: list[float]) -> Self:
-        self.components_ = stream.pop("atoms")
-        self._prior = (prior := stream.pop("prior")) and tuple(prior)
-        self.objective_, self.n_iter_ = np.array(objective), len(objective)
-        self.n_samples_seen_, self._stream = stream["seen"], stream
-        return self
+    def _record(self, stream: dict) -> None:
+        self._stream = dict(stream)
+        self.components_, self.n_samples_seen_ = self._stream.pop("atoms"), stream["seen"]
+        self._prior = (prior := self._stream.pop("prior")) and tuple(prior)

@@ -57,12 +57,12 @@ def _leading_direction(residuals: np.ndarray) -> tuple[np.ndarray, float]:
     return direction, np.mean((residuals @ direction) ** 2) * sizes.max() ** 2
 
 
-def split_overloaded(fit: Approximation, energies: np.ndarray, daring: float = 1) -> np.ndarray:
+def split_overloaded(fit: Approximation, energies: np.ndarray, share: float = 1) -> np.ndarray:
     """Give up rarely used and near-duplicate atoms, to split others in two; return those changed.
 
     An atom that stands for two true ones leaves their difference in its users' residuals. An atom
     whose neighbour can take over costs only its energy times their squared sine to give up.
-    ``daring``, from 0 to 1, scales the number of splits.
+    ``share``, from 0 to 1, is how many of the usual number of splits may be made.
     """
     atoms = fit.atoms
     neighbours, cosines = nearest_atoms(atoms, n_jobs=fit.n_jobs)
@@ -72,7 +72,7 @@ def split_overloaded(fit: Approximation, energies: np.ndarray, daring: float = 1
     settled = set()
     most = max(1, len(atoms) // 10)
     for atom in np.argsort(-fit.atom_loads(), kind="stable")[:most]:
-        if len(changed) >= 2 * most * daring:
+        if len(changed) >= 2 * most * share:
             break
         while spare and spare[-1] in settled:
             spare.pop()

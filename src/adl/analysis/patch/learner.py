@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, map_tasks, row_chunks
 from adl._estimator.base import Transformer, fitting
-from adl._estimator.histories import sum_histories
 from adl._estimator.image_input import ImageEstimator
+from adl._estimator.iteration import Callback, iterate, side_by_side
 from adl._estimator.progress import progress_bar
 from adl._estimator.validation import (
     Seed,
@@ -23,9 +23,10 @@ from adl._estimator.validation import (
     working_dtype,
 )
 from adl._numeric.starting_atoms import random_atoms
-from adl.analysis.patch.filters import Filters, learn_filters
+from adl.analysis.learner import ADL
 from adl.analysis.patch.pooling import coarsen, windows, write_roots
 from adl.analysis.patch.views import PIXEL_COST, View, check_images, sample_patches, unit_range
+from adl.analysis.patch.whitening import Whitened, whiten
 
 MAX_PATCH_SIZE = 32
 _CHUNK_COST = 1.5e8  # enough to hide the Python around the kernel
@@ -59,7 +60,9 @@ class PatchADL(ImageEstimator, Transformer):
     n_patches : int
         Patches sampled to learn each dictionary.
     max_iter : int
-        Learning iterations; 0 leaves the atoms random.
+        Most passes of learning; 0 leaves the atoms random.
+    tol : float
+        As in ``ADL``, for the dictionaries together.
     image_shape : tuple, optional
         (height, width) or (height, width, channels), to accept images flattened into rows.
     random_state : int, Generator or RandomState, optional
@@ -67,6 +70,8 @@ class PatchADL(ImageEstimator, Transformer):
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -78,7 +83,7 @@ class PatchADL(ImageEstimator, Transformer):
     contrast_floors_ : ndarray of shape (n_dictionaries,)
         Added to a patch's variance before dividing by its root.
     objective_ : ndarray of shape (n_iter_,)
-        The dictionaries' summed objective after each iteration.
+        The dictionaries' summed objective after each pass.
     n_iter_ : int
     image_shape_ : tuple
         (height, width, channels).
@@ -96,10 +101,12 @@ class PatchADL(ImageEstimator, Transformer):
         intensity: str = "linear",
         n_patches: int = 10_000,
         max_iter: int = 20,
+        tol: float = 1e-4,
         image_shape: tuple[int, ...] | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.n_nonzero_coefs = n_nonzero_coefs
@@ -110,10 +117,12 @@ class PatchADL(ImageEstimator, Transformer):
         self.intensity = intensity
         self.n_patches = n_patches
         self.max_iter = max_iter
+        self.tol = tol
         self.image_shape = image_shape
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -127,18 +136,27 @@ class PatchADL(ImageEstimator, Transformer):
         views = self._plan(self.image_shape_)
         rng = as_generator(self.random_state)
         seeded = list(zip(views, rng.integers(2**31 - 1, size=len(views)), strict=True))
-        learned = map_tasks(lambda task: self._learn(images, *task), seeded, self.n_jobs)
-        filters, floors, objectives = zip(*learned, strict=True)
-
-        side, channels = max(view.side for view in views), images.shape[3]
-        atoms = np.zeros((len(views), self.n_components, side, side, channels))
-        for target, source, view in zip(atoms, filters, views, strict=True):
-            target[:, : view.side, : view.side] = source.reshape(-1, view.side, view.side, channels)
-        self.components_ = atoms.reshape(-1, atoms[0, 0].size).astype(working_dtype(images))
+        started = map_tasks(lambda task: self._start(images, *task), seeded, self.n_jobs)
         self.views_ = np.array([view[:3] for view in views])
-        self.contrast_floors_ = np.array(floors)
-        self.objective_ = sum_histories(objectives)
-        self.n_iter_ = len(self.objective_)
+        self.contrast_floors_ = np.array([sample.contrast_floor for _, sample in started])
+
+        def record() -> None:
+            side, channels = max(view.side for view in views), images.shape[3]
+            atoms = np.zeros((len(views), self.n_components, side, side, channels))
+            for own, view, (learner, sample) in zip(atoms, views, started, strict=True):
+                filters = (
+                    learner.components_ if self.max_iter else learner.init
+                ) @ sample.whitening
+                own[:, : view.side, : view.side] = filters.reshape(
+                    -1, view.side, view.side, channels
+                )
+            self.components_ = atoms.reshape(-1, atoms[0, 0].size).astype(working_dtype(images))
+
+        if self.max_iter:
+            passes = [learner._passes(sample.patches) for learner, sample in started]
+            return iterate(self, side_by_side(passes, record, self.n_jobs))
+        record()
+        self.objective_, self.n_iter_ = np.zeros(0), 0
         return self
 
     def _plan(self, image_shape: tuple[int, ...]) -> list[View]:
@@ -170,11 +188,12 @@ class PatchADL(ImageEstimator, Transformer):
         given = self.n_nonzero_coefs
         return max(1, self.n_components // 3) if given is None else given
 
-    def _learn(self, images: np.ndarray, view: View, seed: int) -> Filters:
+    def _start(self, images: np.ndarray, view: View, seed: int) -> tuple[ADL, Whitened]:
+        """One dictionary's learner, and the patches that it learns from."""
         rng = np.random.default_rng(seed)
-        patches = sample_patches(images, view, self.n_patches, rng)
-        start = random_atoms(self.n_components, patches.shape[1] - 1, rng)
-        return learn_filters(patches, start, self._sparsity, self.max_iter, self.n_jobs)
+        sample = whiten(sample_patches(images, view, self.n_patches, rng), self.n_jobs)
+        start = random_atoms(self.n_components, sample.patches.shape[1], rng)
+        return ADL(n_nonzero_coefs=self._sparsity, init=start, n_jobs=self.n_jobs), sample
 
     def _transform(self, X: np.ndarray) -> np.ndarray:
         shape, dtype = (len(X), self._n_features_out), working_dtype(X)

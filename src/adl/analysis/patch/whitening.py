@@ -1,4 +1,4 @@
-"""Learning one dictionary of filters from patches of standardised images."""
+"""Preparing patches of standardised images for a dictionary to be learned on them."""
 
 from typing import NamedTuple
 
@@ -7,22 +7,19 @@ import scipy.linalg
 
 from adl._core.threads.parallel import interruptible
 from adl._numeric.linalg import matmul
-from adl.analysis.learner import ADL
 
 _CONTRAST_FLOOR = 0.02  # of the mean variance of a patch; keeps noise in flat patches small
 _WHITENING_FLOOR = 0.2  # of the mean eigenvalue
 
 
-class Filters(NamedTuple):
-    atoms: np.ndarray  # on pixels, with mean removal and whitening folded in
+class Whitened(NamedTuple):
+    patches: np.ndarray  # with one feature fewer, having lost their means
+    whitening: np.ndarray  # atoms times this are filters on pixels
     contrast_floor: float
-    objective: np.ndarray
 
 
-def learn_filters(
-    patches: np.ndarray, start: np.ndarray, sparsity: int, max_iter: int, n_jobs: int | None
-) -> Filters:
-    """``start`` has one feature fewer than the patches, which lose their mean in place."""
+def whiten(patches: np.ndarray, n_jobs: int | None) -> Whitened:
+    """Take out each patch's mean and contrast, in place, and then their correlations."""
     size = patches.shape[1]
     zero_mean_basis = scipy.linalg.helmert(size)
     patches -= patches[:, :1].copy()  # so that a flat patch becomes exactly zero
@@ -38,10 +35,5 @@ def learn_filters(
     # The symmetric root depends neither on the signs of the axes nor on their order.
     whitening = matmul(axes / np.sqrt(energies + ridge), axes.T, n_jobs)
     whitening = matmul(whitening, zero_mean_basis, n_jobs)
-
-    atoms, objective = start, np.empty(0)
-    if max_iter:
-        learner = ADL(n_nonzero_coefs=sparsity, init=start, max_iter=max_iter, n_jobs=n_jobs)
-        learner.fit(matmul(patches.astype(np.float32), whitening.T.astype(np.float32), n_jobs))
-        atoms, objective = learner.components_, learner.objective_
-    return Filters(atoms @ whitening, floor, objective)
+    whitened = matmul(patches.astype(np.float32), whitening.T.astype(np.float32), n_jobs)
+    return Whitened(whitened, whitening, floor)
