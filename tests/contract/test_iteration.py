@@ -101,7 +101,8 @@ def test_a_model_is_saved_without_its_callback(case, tmp_path):
     X, y = labelled(case)
     model = learner(case, callback=lambda m: adl.save(m, tmp_path / "m.adl")).fit(X, y)
     loaded = adl.load(tmp_path / "m.adl")
-    assert loaded.callback is None and model.callback is not None
+    assert loaded.callback is None
+    assert model.callback is not None
     assert_array_equal(output(loaded, X), output(model, X))
 
 
