@@ -167,7 +167,8 @@ def rewritten(saved, member, change):
 @pytest.mark.parametrize(
     ("member", "old", "new", "message"),
     [
-        ("model.json", b'"version": 1', b'"version": 2', "newer release.*version 2"),
+        ("model.json", b'"version": 2', b'"version": 3', "newer release.*version 3"),
+        ("model.json", b'"n_iter_"', b'"novelty_"', "newer release.*'novelty_'"),
         ("model.json", b'"class": "ADL"', b'"class": "Future"', "newer release.*'Future'"),
         ("model.json", b'"class": "ADL"', b'"class": "PCA"', "no estimator 'PCA'"),
         ("model.json", b'"class": "ADL"', b'"class": "save"', "no estimator 'save'"),

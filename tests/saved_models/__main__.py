@@ -1,6 +1,7 @@
-"""Write the files that the installed release lacks: python -m tests.saved_models"""
+"""Write the cases that have no file: python -m tests.saved_models. At a release, add --all."""
 
 import json
+import sys
 from importlib.metadata import version
 
 import numpy as np
@@ -14,7 +15,8 @@ from tests.saved_models.record import facts, kind, outputs, resumed, storable
 folder = FOLDER / f"v{FORMAT_VERSION}" / version("adl-learn")
 folder.mkdir(parents=True, exist_ok=True)
 for name, case in CASES.items():
-    if (path := folder / f"{name}.adl").exists():
+    path = folder / f"{name}.adl"
+    if path.exists() or ("--all" not in sys.argv and any(FOLDER.glob(f"v*/*/{path.name}"))):
         continue
     model, (X, y) = case.fitted(), case.data()
     batch, X, y = X[N_TRAINING // 2 :], X[N_TRAINING:], y[N_TRAINING:]

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import adl
-from adl._io.model_file import FORMAT_VERSION
 from tests.contract.test_estimators import output
 from tests.saved_models import FOLDER, PUBLIC_ESTIMATORS
 from tests.saved_models.cases import CASES
@@ -37,7 +36,7 @@ def assert_same(found, expected, name=""):
 
 def test_every_estimator_and_case_has_a_file():
     assert {type(case.model).__name__ for case in CASES.values()} >= set(PUBLIC_ESTIMATORS)
-    written = {path.stem for path in FOLDER.glob(f"v{FORMAT_VERSION}/*/*.adl")}
+    written = {path.stem for path in RECORDED}
     assert written >= CASES.keys(), "run python -m tests.saved_models"
 
 

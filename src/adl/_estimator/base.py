@@ -66,7 +66,15 @@ def keep_on_interrupt(model: Any, interrupt: KeyboardInterrupt) -> None:
 
 
 class Estimator(BaseEstimator):
+    """A model file holds the attributes that a class and its bases name in ``_saved``."""
+
+    _saved = "n_features_in_ feature_names_in_ objective_ n_iter_"
+    _saved += " image_shape_ black_ white_ brightest_ stored_white_"  # noted by `adl train`
     _needs_blas_held = True  # unless its methods only call coders, which hold it when they must
+
+    def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
+        """Today's attributes, from those in a model file of this format version."""
+        return state
 
     def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         """X as ``as_rows`` gives it; its features are recorded if ``reset``, else compared."""
@@ -97,6 +105,7 @@ class Estimator(BaseEstimator):
 class Transformer(LazyOutput, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Subclasses write ``fit`` and ``_transform``."""
 
+    _saved = "components_"
     components_: np.ndarray
 
     def transform(self, X: ArrayLike) -> Any:
@@ -122,6 +131,8 @@ class Transformer(LazyOutput, ClassNamePrefixFeaturesOutMixin, TransformerMixin,
 
 class Classifier(ClassifierMixin, Estimator):
     """Subclasses write ``fit`` and ``_class_scores``."""
+
+    _saved = "classes_"
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """Return the label of each sample."""

@@ -5,6 +5,7 @@ import json
 import math
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
 from itertools import chain
@@ -19,10 +20,9 @@ from adl._io import archive as _archive
 from adl._io.atomic import replacing
 
 FORMAT = "adl-model"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SPARSE = ("csr_array", "csc_array", "csr_matrix", "csc_matrix")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
-_FRAMEWORK_STATE = ("_sklearn_output_config", "_metadata_request")
 
 
 class _NewerModel(ValueError):
@@ -33,7 +33,7 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """Write an estimator of this package, fitted or not, to one file.
 
     The file holds no code and does not depend on scikit-learn's version. An existing file is
-    replaced only once the new one is complete.
+    replaced only once the new one is complete. A ``callback`` is left out.
 
     Parameters
     ----------
@@ -105,6 +105,10 @@ def _is_ours(kind: type) -> bool:
     return issubclass(kind, BaseEstimator) and kind.__module__.startswith("adl.")
 
 
+def saved_names(kind: type) -> set[str]:
+    return {name for base in kind.__mro__ for name in vars(base).get("_saved", "").split()}
+
+
 def _estimator_class(name: str) -> type:
     """Look among public names, then among the parts that those are built from."""
     if name in adl.__all__ and isinstance(kind := getattr(adl, name), type) and _is_ours(kind):
@@ -167,13 +171,12 @@ class _Packer:
             return {name: self.pack(value, f"{where}.{name}") for name, value in values.items()}
 
         parameters = model.get_params(deep=False)
-        if "callback" in parameters:  # it is code, and has no bearing on the model's outputs
-            parameters["callback"] = None
-        skipped = {*parameters, *_FRAMEWORK_STATE}
+        parameters.pop("callback", None)  # it is code, and has no bearing on the outputs
+        saved = saved_names(type(model))
         return {
             "class": type(model).__name__,
             "parameters": packed(parameters),
-            "state": packed({k: v for k, v in vars(model).items() if k not in skipped}),
+            "state": packed({k: v for k, v in vars(model).items() if k in saved}),
             "output": vars(model).get("_sklearn_output_config", {}).get("transform"),
         }
 
@@ -183,64 +186,72 @@ def _unpack_model(manifest: dict, members: dict[str, memoryview]) -> BaseEstimat
         raise _NewerModel(
             f"it has format version {manifest['version']}, and this one reads {FORMAT_VERSION}"
         )
-    model = _unpack_estimator(manifest["model"]["estimator"], dict(members))
+    model = _Unpacker(dict(members), manifest["version"]).estimator(manifest["model"]["estimator"])
     if _digest(manifest["model"], members.values()) != manifest["sha256"]:
         raise ValueError("its parts do not belong together")
     return model
 
 
-def _unpack(packed: Any, members: dict[str, memoryview]) -> Any:
-    if isinstance(packed, list):
-        return [_unpack(item, members) for item in packed]
-    if not isinstance(packed, dict):
-        return packed
-    ((kind, content),) = packed.items()
-    if kind == "estimator":
-        return _unpack_estimator(content, members)
-    match kind, _unpack(content, members):
-        case "array", name:
-            return _archive.npy_array(members.pop(name))  # so that no two arrays share memory
-        case "scalar", array:
-            return array[()]
-        case "float", text:
-            return float(text)
-        case "tuple", items:
-            return tuple(items)
-        case "dict", pairs:
-            return dict(pairs)
-        case "dtype", text:
-            return np.dtype(text)
-        case "objects", [shape, items]:
-            return np.fromiter(items, object).reshape(shape)
-        case "sparse", [name, shape, parts] if name in _SPARSE:
-            matrix = getattr(scipy.sparse, name)(tuple(parts), shape=tuple(shape))
-            matrix.check_format()
-            return matrix
-        case "generator", state:
-            bits = _bit_generator(state)
-            bits.state = state
-            return np.random.Generator(bits)
-        case "random_state", state:
-            legacy = np.random.RandomState(_bit_generator(state))
-            legacy.set_state(state)
-            return legacy
-    raise ValueError(f"unknown kind of value {kind!r}")
+@dataclass
+class _Unpacker:
+    members: dict[str, memoryview]
+    version: int
+
+    def unpack(self, packed: Any) -> Any:
+        if isinstance(packed, list):
+            return [self.unpack(item) for item in packed]
+        if not isinstance(packed, dict):
+            return packed
+        ((kind, content),) = packed.items()
+        if kind == "estimator":
+            return self.estimator(content)
+        match kind, self.unpack(content):
+            case "array", name:
+                return _archive.npy_array(self.members.pop(name))  # no two arrays share memory
+            case "scalar", array:
+                return array[()]
+            case "float", text:
+                return float(text)
+            case "tuple", items:
+                return tuple(items)
+            case "dict", pairs:
+                return dict(pairs)
+            case "dtype", text:
+                return np.dtype(text)
+            case "objects", [shape, items]:
+                return np.fromiter(items, object).reshape(shape)
+            case "sparse", [name, shape, parts] if name in _SPARSE:
+                matrix = getattr(scipy.sparse, name)(tuple(parts), shape=tuple(shape))
+                matrix.check_format()
+                return matrix
+            case "generator", state:
+                bits = _bit_generator(state)
+                bits.state = state
+                return np.random.Generator(bits)
+            case "random_state", state:
+                legacy = np.random.RandomState(_bit_generator(state))
+                legacy.set_state(state)
+                return legacy
+        raise ValueError(f"unknown kind of value {kind!r}")
+
+    def estimator(self, content: dict) -> BaseEstimator:
+        kind = _estimator_class(content["class"])
+        parameters, state = (
+            {name: self.unpack(value) for name, value in content[part].items()}
+            for part in ("parameters", "state")
+        )
+        if unknown := parameters.keys() - inspect.signature(kind).parameters.keys():
+            raise _NewerModel(f"here {kind.__name__} has no parameter {min(unknown)!r}")
+        model = kind(**parameters)
+        state = model._migrate(state, self.version)
+        # Version 1 also holds any attribute that the user had set.
+        if self.version > 1 and (unknown := state.keys() - saved_names(kind)):
+            raise _NewerModel(f"here {kind.__name__} has no attribute {min(unknown)!r}")
+        vars(model).update(state)
+        return model.set_output(transform=content["output"]) if content["output"] else model
 
 
 def _bit_generator(state: dict) -> Any:
     if state["bit_generator"] not in _BIT_GENERATORS:
         raise ValueError(f"unknown generator {state['bit_generator']!r}")
     return getattr(np.random, state["bit_generator"])()
-
-
-def _unpack_estimator(content: dict, members: dict[str, memoryview]) -> BaseEstimator:
-    kind = _estimator_class(content["class"])
-    parameters, state = (
-        {name: _unpack(value, members) for name, value in content[part].items()}
-        for part in ("parameters", "state")
-    )
-    if unknown := parameters.keys() - inspect.signature(kind).parameters.keys():
-        raise _NewerModel(f"here {kind.__name__} has no parameter {min(unknown)!r}")
-    model = kind(**parameters)
-    vars(model).update(state)
-    return model.set_output(transform=content["output"]) if content["output"] else model

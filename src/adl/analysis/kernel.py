@@ -91,6 +91,9 @@ class KernelADL(Transformer):
     n_iter_ : int
     """
 
+    _saved = "landmarks_ gamma_ kernel_mean_"
+    _saved += " _origin _unit _gamma _magnification _decoder _decoder_offset"
+
     def __init__(
         self,
         n_components: int | None = None,

@@ -69,6 +69,8 @@ class ADLClassifier(CodeSVM):
     n_iter_ : int
     """
 
+    _saved = "whiten_ row_length_"
+
     def __init__(
         self,
         n_components: int | None = None,

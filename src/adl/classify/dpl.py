@@ -81,6 +81,8 @@ class DPLClassifier(Classifier):
     preprocess_ : str
     """
 
+    _saved = "preprocess_ mean_ projection_ row_length_ height_"
+    _saved += " components_ synthesis_components_ _readout"
     # What a model file that holds no preprocessing means.
     preprocess_ = "unit"
     mean_, projection_, row_length_, height_ = Sphere()

@@ -30,6 +30,7 @@ _MAX_SCALED = 1024  # features; more are cut to that many principal components
 class CodeSVM(Classifier):
     """What the classifiers that put an SVM on codes share. Subclasses write ``_encode``."""
 
+    _saved = "mean_ projection_ coder_ svm_ C_ gamma_"
     class_weight: dict | str | None
     n_jobs: int | None
 

@@ -75,6 +75,7 @@ def drawn_samples(
 class SynthesisLearner(SynthesisTransformer):
     """Subclasses write ``fit(X, y=None, mask=None)``."""
 
+    _saved = "_prior"
     _prior: tuple | None = None  # a Prior's fields, if the model was fitted to samples with gaps
 
     def _transform(self, X: np.ndarray, mask: ArrayLike | None = None) -> Any:

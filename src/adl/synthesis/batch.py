@@ -35,6 +35,7 @@ _DAMPING, _RECOVERY = 0.5, 1.25  # without recovery, a few early rises would sta
 class BatchLearner(SynthesisLearner):
     """Subclasses hold the parameters, and may set thresholds on the coefficients."""
 
+    _saved = "n_nonzero_ n_replaced_"
     _n_sweeps = 1  # over the atoms, in a pass
 
     @fitting

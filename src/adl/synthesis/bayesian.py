@@ -45,6 +45,7 @@ class BayesianKSVD(BatchLearner):
         The mean threshold of each pass, including those before a warm start.
     """
 
+    _saved = "p_ signal_variance_ noise_variance_ error_variances_ thresholds_ threshold_history_"
     _n_sweeps = 2  # each rejection leaves its sample's earlier coefficients to be refitted
 
     def __init__(

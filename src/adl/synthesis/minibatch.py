@@ -49,6 +49,8 @@ class MiniBatchKSVD(SynthesisLearner):
     n_iter_, n_samples_seen_ : int
     """
 
+    _saved = "n_samples_seen_ _stream"
+
     def __init__(
         self,
         n_components: int | None = None,

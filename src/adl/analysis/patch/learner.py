@@ -89,6 +89,8 @@ class PatchADL(ImageEstimator, Transformer):
         (height, width, channels).
     """
 
+    _saved = "views_ contrast_floors_"
+
     def __init__(
         self,
         n_components: int = 64,

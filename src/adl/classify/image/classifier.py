@@ -83,6 +83,8 @@ class ImageClassifier(ImageEstimator, Classifier):
         The range that ``adl predict`` scales image files to.
     """
 
+    _saved = "settings_ coder_ coef_ intercept_ faint_peak_"
+    _saved += " pixel_unit_ thumbnail_mean_ thumbnail_spread_"
     faint_peak_: float | None = None  # a model file may lack it
 
     def __init__(

@@ -31,6 +31,7 @@ class Classes(NamedTuple):
 class SynthesisClassifier(Classifier):
     """Subclasses write ``_learn`` and ``_scorer``."""
 
+    _saved = "preprocess_ mean_ projection_ row_length_ height_ components_"
     preprocess: str
     n_jobs: int | None
     components_: np.ndarray

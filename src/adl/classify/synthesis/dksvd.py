@@ -56,6 +56,8 @@ class DKSVDClassifier(SynthesisClassifier):
     classes_ : ndarray
     """
 
+    _saved = "coef_ n_nonzero_coefs_"
+
     def __init__(
         self,
         n_components: int | None = None,

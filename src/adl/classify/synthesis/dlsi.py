@@ -129,6 +129,8 @@ class DLSIClassifier(SynthesisClassifier):
     classes_ : ndarray
     """
 
+    _saved = "atom_classes_"
+
     def __init__(
         self,
         n_components: int | None = None,

@@ -133,6 +133,8 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
     classes_ : ndarray
     """
 
+    _saved = "atom_classes_ code_means_"
+
     def __init__(
         self,
         n_components: int | None = None,

@@ -174,6 +174,8 @@ class SDLClassifier(SynthesisClassifier):
     classes_ : ndarray
     """
 
+    _saved = "coef_ intercept_"
+
     def __init__(
         self,
         n_components: int | None = None,

@@ -51,6 +51,8 @@ class SRCClassifier(SynthesisClassifier):
     classes_ : ndarray
     """
 
+    _saved = "atom_classes_"
+
     def __init__(
         self,
         *,
