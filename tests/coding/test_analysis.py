@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from adl import analysis_encode
-from adl._core import kernels
+from adl.coding import analysis
 from tests.contract.hard_data import hard_rows, kinds, seeds, units
 from tests.reference.analysis import soft_threshold, top_k
 
@@ -122,7 +122,7 @@ def test_shortlisting_is_exact(dtype, rough, seed, rows, atoms, unit, k, n_featu
     W = hard_rows(rng, atoms, (n_atoms, n_features), dtype)
     W[1::2] = W[: n_atoms // 2] * (1 + 1e3 * limits.eps * rng.standard_normal((n_atoms // 2, 1)))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(kernels.screened_top_k, "fastest_type", lambda *shape: rough)
+        patch.setattr(analysis, "_shortlist_dtype", lambda *shape: rough)
         codes = analysis_encode(X, W, n_nonzero_coefs=k).toarray()
     scores, bulk = X @ W.T, (abs(X) @ abs(W).T).max(axis=1, keepdims=True)
     rounding = 30 * (limits.eps * bulk + 10 * limits.smallest_subnormal)
@@ -134,7 +134,7 @@ def test_shortlisting_is_exact(dtype, rough, seed, rows, atoms, unit, k, n_featu
 @pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (np.inf, "inf"), (1e308, "large")])
 def test_shortlisting_misses_no_bad_value(rng, value, cause):
     X, W = rng.standard_normal((300, 64)), rng.standard_normal((400, 64))
-    assert kernels.screened_top_k.fastest_type(*X.shape, len(W), 3, 8)
+    assert analysis._shortlist_dtype(W, len(X), 3)
     X[200, 5] = value
     with pytest.raises(ValueError, match=cause):
         analysis_encode(X, W, n_nonzero_coefs=3)

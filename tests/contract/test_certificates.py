@@ -104,7 +104,7 @@ def test_bayesian_pursuit_fits_its_support(kind, dtype, share):
 def test_top_k_keeps_the_largest(kind, dtype, rough):
     X, W = problem(kind, 300, 700, 200, dtype)
     with (
-        mock.patch.object(kernels.screened_top_k, "fastest_type", return_value=rough),
+        mock.patch("adl.coding.analysis._shortlist_dtype", return_value=rough),
         spy(kernels.screened_top_k, "encode") as screened,
     ):
         certificates.check_top_k(X, W, 8)

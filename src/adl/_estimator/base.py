@@ -1,7 +1,6 @@
 """What all estimators share: input checks, labels, feature names and laziness on Dask arrays."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from functools import cache, partial, wraps
 from inspect import signature
 from numbers import Integral
@@ -70,7 +69,6 @@ class Estimator(BaseEstimator):
 
     _saved = "n_features_in_ feature_names_in_ objective_ n_iter_"
     _saved += " image_shape_ black_ white_ brightest_ stored_white_"  # noted by `adl train`
-    _needs_blas_held = True  # unless its methods only call coders, which hold it when they must
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         """Today's attributes, from those in a model file of this format version."""
@@ -79,26 +77,20 @@ class Estimator(BaseEstimator):
     def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         """X as ``as_rows`` gives it; its features are recorded if ``reset``, else compared."""
         rows = as_rows(X)
-        unnamed = rows is X and not hasattr(self, "feature_names_in_")
-        if unnamed and reset:
-            self.n_features_in_ = rows.shape[1]
-        if unnamed and rows.shape[1] == getattr(self, "n_features_in_", rows.shape[1]):
-            return rows  # scikit-learn's check takes longer than coding one sample
         validate_data(
             self, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True
         )
         return rows
 
     def _check_fitted(self) -> None:
-        if not any(name.endswith("_") for name in vars(self)):  # quicker than the check itself
-            check_is_fitted(self)
+        check_is_fitted(self)
 
     def _apply(self, method: Callable[[np.ndarray], Any], X: ArrayLike) -> Any:
         """Run a method of the fitted model on checked input, lazily if that is a Dask array."""
         self._check_fitted()
         if is_dask_array(X):
             return map_rows(partial(self._apply, method), X)
-        with single_threaded_blas() if self._needs_blas_held else nullcontext():
+        with single_threaded_blas():
             return method(self._check_input(X, reset=False))
 
 

@@ -5,13 +5,9 @@ import numpy as np
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, interruptible, row_chunks
 
-_UNTHREADED = 2**18  # multiply-adds; BLAS does not use threads for so few
-
 
 def matmul(A: np.ndarray, B: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """``A @ B``, threaded over the rows of A."""
-    if len(A) * B.size < _UNTHREADED:
-        return np.matmul(A, B, order="C")
     out = np.empty((len(A), B.shape[1]), np.result_type(A, B))
     chunks = row_chunks(len(A), B.size, least_rows=192)
     for_each(lambda rows: np.matmul(A[rows], B, out=out[rows]), chunks, n_jobs)

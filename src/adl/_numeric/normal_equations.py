@@ -8,7 +8,8 @@ from functools import partial
 import numpy as np
 import scipy.linalg
 
-from adl._core.threads.parallel import LEAST_COST, for_each, map_tasks, row_chunks
+from adl._core.threads.parallel import for_each, map_tasks, row_chunks
+from adl._core.tuning import THREAD_COST
 from adl._estimator.validation import check_memory
 from adl._numeric.linalg import matmul
 
@@ -26,7 +27,7 @@ def _tiles(length: int, most: int) -> list[slice]:
 def lower_gram(A: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """``A.T @ A`` in float64."""
     size = A.shape[1]
-    if A.size * size < LEAST_COST and len(A) <= _GRAM_DEPTH:
+    if A.size * size < THREAD_COST and len(A) <= _GRAM_DEPTH:
         return np.asarray(A.T @ A, np.float64)
     check_memory((size, size), np.float64, "The Gram matrix")
     gram = np.zeros((size, size))

@@ -101,7 +101,6 @@ class ADL(Transformer):
 
     objective_: np.ndarray
     _saved = "max_length_ logdet_weight_ coherence_weight_ _stream"
-    _needs_blas_held = False
 
     def __init__(
         self,

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from adl._core import kernels
 from adl._core.threads.parallel import interruptible
+from adl._core.tuning import SELECTION_COST
 from adl._estimator.validation import check_finite, check_memory
 from adl._numeric.gross_rows import length_limit
 from adl._numeric.linalg import matmul
 from adl._numeric.normal_equations import lower_gram
 from adl._numeric.row_sums import RowSums
-from adl.coding.analysis import SELECTION_COST, Threshold
+from adl.coding.analysis import Threshold
 
 _LEAST_SPREAD = 1e-3  # the share of the energy beside the mean's, below which float32 loses it
 _SAMPLED_ROWS, _LONGEST_ROWS = 2**15, 256  # whose lengths are kept, to tell the gross ones

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csr_array
 
-from adl._core import kernels
-from adl._core.threads.parallel import LEAST_COST, for_each, row_chunks
+from adl._core import kernels, tuning
+from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.validation import (
     as_rows,
     check_integer,
@@ -20,7 +20,7 @@ from adl._estimator.validation import (
 from adl._numeric.linalg import row_norms
 from adl.coding.collect import Plan, collect_codes
 
-SELECTION_COST = 24  # thresholding one score costs about this many of GEMM's multiply-adds
+_THIN = 32  # a product with no more rows on one side may not reach BLAS
 
 
 class Threshold(NamedTuple):
@@ -41,22 +41,33 @@ def check_threshold(n_nonzero_coefs: int | None, alpha: float | None, n_atoms: i
     return Threshold(check_integer(n_nonzero_coefs, "n_nonzero_coefs", high=n_atoms), 0.0)
 
 
-def _scores(X: np.ndarray, W: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    scores = np.empty((len(X), len(W)), X.dtype)
+def _shortlist_dtype(W: np.ndarray, n_rows: int, k: int) -> type | None:
+    """The lower precision in which to shortlist the atoms, if that is faster."""
+    n_atoms, n_features = W.shape
+    if k == 0 or n_rows < tuning.FEW_ROWS:
+        return None
+    # Rounding grows with the features, and with it the shortlist.
+    usable = {
+        np.int16: n_features <= 2048 and kernels.screened_top_k.integers_are_fast(),
+        np.float32: n_features <= 32768,
+    }
+    for dtype, atoms_per_kept, least_features in tuning.SHORTLISTS[W.itemsize]:
+        if usable[dtype] and n_atoms >= atoms_per_kept * (k + 4) and n_features >= least_features:
+            return dtype
+    return None
+
+
+def _by_atoms(
+    block: np.ndarray, W: np.ndarray, threshold: Threshold, n_jobs: int | None, *code: np.ndarray
+) -> bool:
+    """Code rows that are too few to share among threads, by sharing the atoms."""
+    scores = np.empty((len(block), len(W)), W.dtype)
     for_each(
-        lambda atoms: kernels.analysis.score_atoms(X, W, atoms.start, atoms.stop, scores),
-        row_chunks(len(W), (len(X) + 12) * W.shape[1]),
+        lambda atoms: kernels.analysis.score_atoms(block, W, atoms.start, atoms.stop, scores),
+        row_chunks(len(W), (len(block) + tuning.READING_COST) * W.shape[1]),
         n_jobs,
     )
-    return scores
-
-
-def _rough_atoms(W: np.ndarray, n_rows: int, k: int) -> np.ndarray | None:
-    """The atoms in lower precision, if shortlisting them so is faster."""
-    dtype = kernels.screened_top_k.fastest_type(n_rows, W.shape[1], len(W), k, W.itemsize)
-    if dtype is None or not 0 < (longest := row_norms(W).max()) < np.inf:
-        return None
-    return kernels.screened_top_k.rough_atoms(W, longest, dtype)
+    return kernels.analysis.encode_scores(scores, *threshold, *code)
 
 
 def _suits_blas_by_columns(X: np.ndarray, rows: slice, W: np.ndarray) -> bool:
@@ -68,7 +79,7 @@ def _suits_blas_by_columns(X: np.ndarray, rows: slice, W: np.ndarray) -> bool:
     if row_step != W.itemsize or X.dtype != W.dtype or not X.flags.aligned:
         return False
     n_rows = min(rows.stop - rows.start, 256)
-    large = n_rows * W.size > 2**20 and kernels.analysis.needs_blas_held(n_rows, *W.shape[::-1])
+    large = n_rows * W.size > 2**20 and min(n_rows, len(W)) > _THIN
     return large and len(X) <= column_step // row_step < 2**31
 
 
@@ -84,19 +95,18 @@ def threshold_codes(
     """Code rows that ``as_rows`` has passed."""
     dtype = working_dtype(X)
     W = read_rows(W, slice(None), dtype, None)
-
     n_atoms, n_features = W.shape
-    # Too few rows to share among threads: share the atoms. Reading them costs as much as 12 rows.
-    by_atoms = len(X) < 256 and (len(X) + 12) * W.size > 2 * LEAST_COST
-    thin = n_atoms <= 32  # BLAS is not used, and a copy of the rows had better stay in cache
-
-    rough = None if by_atoms or len(X) < 64 else _rough_atoms(W, len(X), threshold.k)
+    cost = (len(X) + tuning.READING_COST) * W.size
+    by_atoms = len(X) < tuning.FEW_ROWS and cost > 2 * tuning.THREAD_COST
+    rough, rough_dtype = None, _shortlist_dtype(W, len(X), threshold.k)
+    if rough_dtype and 0 < (longest := row_norms(W).max()) < np.inf:
+        rough = kernels.screened_top_k.rough_atoms(W, longest, rough_dtype)
 
     def encode(rows: slice, *code: np.ndarray) -> None:
         as_it_lies = not by_atoms and rough is None and _suits_blas_by_columns(X, rows, W)
         block = X[rows] if as_it_lies else read_rows(X, rows, dtype, None)
         if by_atoms:
-            finite = kernels.analysis.encode_scores(_scores(block, W, n_jobs), *threshold, *code)
+            finite = _by_atoms(block, W, threshold, n_jobs, *code)
         elif rough is not None:
             finite = kernels.screened_top_k.encode(block, W, rough, threshold.k, *code)
         else:
@@ -104,18 +114,18 @@ def threshold_codes(
         if not finite:
             raise_not_finite(block, W)
 
-    coder = Plan(
+    thin = n_atoms <= _THIN  # then a copy of the rows had better stay in cache
+    plan = Plan(
         encode,
         (len(X), n_atoms),
         dtype,
         row_limit=threshold.k or n_atoms,
         usually_full=threshold.k > 0,
-        row_cost=(n_atoms + 32) * (n_features + SELECTION_COST),
+        row_cost=(n_atoms + _THIN) * (n_features + tuning.SELECTION_COST),
         row_bytes=(n_atoms + n_features * (4 if thin else 1)) * dtype.itemsize,
         least_rows=64 if thin else 512,
-        n_features=n_features,
     )
-    return collect_codes(coder, sparse=sparse, n_jobs=n_jobs, verbose=verbose)
+    return collect_codes(plan, sparse=sparse, n_jobs=n_jobs, verbose=verbose)
 
 
 def analysis_encode(

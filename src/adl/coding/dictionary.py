@@ -1,14 +1,13 @@
 """A synthesis dictionary, with what the pursuits derive from it computed once."""
 
 from functools import cached_property, partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from adl._core import kernels
-from adl._core.threads.parallel import LEAST_COST, for_each, interruptible
+from adl._core.threads.parallel import for_each, interruptible, row_chunks
 from adl._core.tuning import WRITING_COST
 from adl._estimator.kept import kept
 from adl._estimator.validation import (
@@ -19,7 +18,7 @@ from adl._estimator.validation import (
 from adl._numeric.linalg import row_norms
 
 _GRAM_BYTES = 2**31  # a larger Gram matrix is never formed
-_BAND = 320  # most rows of the Gram matrix in one task
+_BAND = 192  # least rows of the Gram matrix in one task
 
 
 def aligned_empty(n_rows: int, n_columns: int, dtype: DTypeLike) -> np.ndarray:
@@ -134,17 +133,10 @@ class Dictionary:
         return self._gram
 
     def _form_gram(self, n_jobs: int | None) -> np.ndarray:
-        n_atoms, gram = self.n_atoms, empty_gram(self.n_atoms, self.dtype)
-        if not kernels.analysis.needs_blas_held(n_atoms, self.n_features, n_atoms):
-            kernels.atoms.gram_band(self.atoms, 0, n_atoms, gram)
-            return gram
-        count = -(-n_atoms // _BAND)
-        if count < 4 and n_atoms >= 64 and n_atoms * self.atoms.size > 2 * LEAST_COST:
-            count *= 2
-        edges = [n_atoms * i // count for i in range(count, -1, -1)]  # the longest band first
+        gram = empty_gram(self.n_atoms, self.dtype)
         for_each(
-            lambda band: kernels.atoms.gram_band(self.atoms, band[1], band[0], gram),
-            list(pairwise(edges)),
+            lambda band: kernels.atoms.gram_band(self.atoms, band.start, band.stop, gram),
+            row_chunks(self.n_atoms, self.atoms.size, least_rows=_BAND)[::-1],  # the longest first
             n_jobs,
         )
         return gram

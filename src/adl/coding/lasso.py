@@ -68,7 +68,7 @@ class Lasso(Coder):
             return kernels.lasso.penalised(products, None, padded, *options, *code)
 
         plan = search_plan(solve, X, X.dtype, (n_atoms, X.shape[1]), 2 * _USUAL_STEPS, padded)
-        plan = plan._replace(row_limit=n_atoms, least_rows=128, n_features=0)
+        plan = plan._replace(row_limit=n_atoms, least_rows=128)
         return collect_codes(plan, n_jobs=n_jobs)
 
 

@@ -106,7 +106,6 @@ class OMP(Coder):
             row_cost=atoms.size + steps * (D.n_atoms * per_atom + tuning.OMP_STEP_COST),
             row_bytes=D.n_features * D.dtype.itemsize,
             least_rows=min(max(len(X) // 8, 12), 128) if gram is None else 512,
-            n_features=D.n_features,
         )
 
 

@@ -69,5 +69,4 @@ def search_plan(
         row_cost=n_atoms * n_features + steps * step_cost,
         row_bytes=8 * (n_features + min(shape)),
         least_rows=2 if gram is None else 32,
-        n_features=n_features,
     )

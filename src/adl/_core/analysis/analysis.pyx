@@ -2,15 +2,10 @@
 
 from adl._core.analysis.analysis_coding cimport analysis_encode, analysis_work_size, threshold_rows
 from adl._core.analysis.threshold cimport threshold_work_size
-from adl._core.simd.blas cimport correlate, may_use_threads
+from adl._core.simd.blas cimport correlate
 from adl._core.simd.vector cimport real
 
 import numpy as np
-
-
-def needs_blas_held(Py_ssize_t n_rows, Py_ssize_t n_features, Py_ssize_t n_atoms):
-    """Whether a kernel's product of so many rows and atoms could start BLAS's threads."""
-    return may_use_threads(n_rows, n_features, n_atoms)
 
 
 def encode(

@@ -24,18 +24,9 @@ ctypedef fused rough:
     float
 
 
-def fastest_type(Py_ssize_t n, Py_ssize_t d, Py_ssize_t m, Py_ssize_t k, Py_ssize_t itemsize):
-    """The dtype in which to shortlist k of m atoms for n rows of d features, or None."""
-    # A row's costs, in float32 multiply-adds.
-    cdef double words = itemsize // 4, in_full = m * (d + 20) * words
-    cdef double shared = 20 * m + 16 * d * words + 600, each = 3.5 * d * words + 200
-    cdef double single = shared + m * d * (1 + 48.0 / n) + k * each
-    cdef double integer = shared + m * d * (0.62 + 45.0 / n) + k * each * (1 + d / 5000.0)
-    if k == 0 or d > 32768:
-        return None
-    if pair_products_are_fast() and d <= 2048 and integer < min(single, in_full):
-        return np.int16
-    return np.float32 if single < in_full else None
+def integers_are_fast():
+    """Whether, in this build, a product in 16 bits beats one in float32."""
+    return pair_products_are_fast()
 
 
 cdef inline void to_single(const real* x, Py_ssize_t n, double size, float* out) noexcept nogil:

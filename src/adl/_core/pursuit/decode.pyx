@@ -1,6 +1,7 @@
 """Codes times atoms, for one chunk of rows. Each returns False if the result is not finite."""
 
 from libc.math cimport INFINITY
+from libc.string cimport memset
 
 from adl._core.pursuit.dictionary cimport length
 from adl._core.simd.blas cimport gemm
@@ -79,3 +80,16 @@ def dense(const real[:, ::1] codes, const real[:, ::1] atoms, real[:, ::1] out):
                        0, &out[i, 0], d)
             finite &= is_finite(&out[i, 0], (n - i) * d)
     return finite
+
+
+def scatter(
+    const real[::1] values, const int[::1] indices, const int[::1] counts, real[:, ::1] out
+):
+    """Overwrite `out` with the rows, of which row i has the next counts[i] entries."""
+    cdef Py_ssize_t i, j, start = 0
+    with nogil:
+        for i in range(out.shape[0]):
+            memset(&out[i, 0], 0, out.shape[1] * sizeof(real))
+            for j in range(start, start + counts[i]):
+                out[i, indices[j]] = values[j]
+            start += counts[i]

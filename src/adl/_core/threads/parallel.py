@@ -16,13 +16,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from adl._core.threads.budget import THREAD_NAME, check_n_jobs, single_threaded_blas, thread_count
+from adl._core.tuning import THREAD_COST
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-# Costs are in multiply-adds at GEMM speed, about 3e10 a second.
-LEAST_COST = 8e6  # repays handing a chunk to another thread
-_USUAL_COST = 2e8
+_USUAL_COST = 2e8  # of a chunk, in the units of tuning.py
 _GREATEST_COST = 8e9  # keeps Ctrl-C prompt
 _PROMPT_FACTORISATION = 1000**3  # rows x columns x rank; takes a third of a second
 _CHUNK_BYTES = 2**23
@@ -36,11 +35,11 @@ def row_chunks(n_rows: int, cost: float, row_bytes: int = 1, least_rows: int = 2
     ``least_rows`` is the size below which the kernel loses efficiency.
     """
     cost = max(cost, 1)
-    rows = min(max(n_rows / _WANTED_CHUNKS, LEAST_COST / cost), _USUAL_COST / cost)
+    rows = min(max(n_rows / _WANTED_CHUNKS, THREAD_COST / cost), _USUAL_COST / cost)
     rows = max(min(rows, _CHUNK_BYTES / row_bytes), least_rows)
     rows = max(1, min(rows, _GREATEST_COST / cost, 8 * _CHUNK_BYTES / row_bytes))
     count = max(1, round(n_rows / rows))
-    if count > 1 or (n_rows * cost > 2 * LEAST_COST and 2 * n_rows >= least_rows):
+    if count > 1 or (n_rows * cost > 2 * THREAD_COST and 2 * n_rows >= least_rows):
         count = min(count + count % 2, n_rows)
     return [slice(n_rows * i // count, n_rows * (i + 1) // count) for i in range(count)]
 

@@ -1,21 +1,18 @@
 """Sparse representation-based classification (Wright, Yang, Ganesh, Sastry and Ma, 2009)."""
 
-from collections.abc import Callable
-
 import numpy as np
-from scipy.sparse import csr_array
 
+from adl._core import tuning
 from adl._estimator.validation import check_integer
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
 from adl.classify.synthesis.class_coding import check_alpha, class_errors
-from adl.classify.synthesis.rough_omp import RoughOMP
+from adl.coding.coder import BlockEncoder
 from adl.coding.lasso import Lasso
+from adl.coding.many_atoms import RoughOMP, WorkingSetLasso
 from adl.coding.omp import OMP
-from adl.coding.working_set import WorkingSetLasso
 
 _DEFAULT_ALPHA = 0.1
 _FEW_ROWS = 100
-_MANY_ATOMS = 1500  # from here on, a full-precision Gram matrix is too slow to read
 
 
 class SRCClassifier(SynthesisClassifier):
@@ -81,8 +78,8 @@ class SRCClassifier(SynthesisClassifier):
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         limit, alpha = self._sparsity()
         atoms = np.ascontiguousarray(self.components_, dtype)
-        many = len(atoms) >= _MANY_ATOMS
-        encode: Callable[[np.ndarray], csr_array]
+        many = len(atoms) >= tuning.MANY_ATOMS
+        encode: BlockEncoder
         if alpha and many:
             encode = WorkingSetLasso(atoms, alpha, n_rows)
         elif alpha:
