@@ -18,7 +18,10 @@ FEW_ROWS = 256
 
 # Top-k coding shortlists atoms in the first precision that the processor and the shape suit. By
 # bytes an entry of the data: (precision, least n_atoms / (k + 4), least n_features).
-SHORTLISTS = {4: [(np.int16, 16, 32)], 8: [(np.int16, 6, 1), (np.float32, 8, 1)]}
+SHORTLISTS: dict[int, list[tuple[type, int, int]]] = {
+    4: [(np.int16, 16, 32)],
+    8: [(np.int16, 6, 1), (np.float32, 8, 1)],
+}
 
 # From so many atoms on, SRC does without a Gram matrix in full precision.
 MANY_ATOMS = 1500

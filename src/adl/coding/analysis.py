@@ -47,7 +47,7 @@ def _shortlist_dtype(W: np.ndarray, n_rows: int, k: int) -> type | None:
     if k == 0 or n_rows < tuning.FEW_ROWS:
         return None
     # Rounding grows with the features, and with it the shortlist.
-    usable = {
+    usable: dict[type, bool] = {
         np.int16: n_features <= 2048 and kernels.screened_top_k.integers_are_fast(),
         np.float32: n_features <= 32768,
     }
