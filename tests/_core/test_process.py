@@ -80,3 +80,24 @@ with threadpool_limits(64, "blas"):
     with threadpool_limits(1):
         print(thread_count(None))"""
     assert printed(NINETY_SIX_CORES + code) == ["96", "96", "True", "1"]
+
+
+def test_limits_of_one_are_honoured_beside_idle_threads_as_in_a_notebook():
+    code = """
+import joblib
+from concurrent.futures import ThreadPoolExecutor
+threading.Thread(target=threading.Event().wait, daemon=True).start()
+with threadpool_limits(64):
+    with single_threaded_blas():
+        print(thread_count(None))
+    for api in (None, "blas"):
+        with threadpool_limits(1, api), ThreadPoolExecutor(1) as pool:
+            print(thread_count(None), pool.submit(thread_count, None).result())
+            with single_threaded_blas():
+                print(thread_count(None))
+    print(thread_count(None))
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        print(*joblib.Parallel(2)([joblib.delayed(thread_count)(None)]))
+    os.environ["OMP_NUM_THREADS"] = "1"
+    print(thread_count(None))"""
+    assert printed(NINETY_SIX_CORES + code) == ["96", "1 1", "1", "1 1", "1", "96", "1", "1"]

@@ -12,7 +12,6 @@ from threadpoolctl import LibController, OpenBLASController, ThreadpoolControlle
 
 from adl._core.threads import cgroups
 
-THREAD_NAME = "adl"
 _BLAS_CEILING = 64  # NumPy's OpenBLAS reports no more threads, however many cores there are
 _BLAS = ThreadpoolController().select(user_api="blas").lib_controllers
 
@@ -49,7 +48,6 @@ class _Hold:
         self.holders: list[int] = []
         self.limits: list[int] = []
         self.owed = False  # the last limits could not be restored
-        self.had_company = False  # of another thread of the user's
 
     def user_limits(self) -> list[int]:
         """The libraries' thread counts, except those that are not the user's wish."""
@@ -61,19 +59,13 @@ class _Hold:
     def _meant(self, blas: LibController) -> bool:
         """Whether the user chose a count of one.
 
-        Some libraries start so, and scikit-learn sets it from any thread. OpenMP's limit belongs
-        to this thread, so it confirms a ``threadpool_limits(1)`` made here.
+        Some libraries start so, and our own hold may have left it. OpenMP's limit belongs to this
+        thread, so it confirms a ``threadpool_limits(1)`` made here.
         """
-        openmp = _openmp() if "sklearn.base" in sys.modules else []
         layer = getattr(blas, "threading_layer", None)
-        doubtful = blas.internal_api == "blis" or layer == "disabled"
-        doubtful |= bool(openmp) and not self.per_thread and self._note_company()
+        doubtful = self.owed or blas.internal_api == "blis" or layer == "disabled"
+        openmp = _openmp() if doubtful and "sklearn.base" in sys.modules else []
         return not doubtful or any(library.num_threads == 1 for library in openmp)
-
-    def _note_company(self) -> bool:
-        if not self.had_company:
-            self.had_company = sum(t.name != THREAD_NAME for t in threading.enumerate()) > 1
-        return self.had_company
 
     def _counts(self) -> list[int]:
         return [blas.num_threads for blas in self.libraries]
@@ -108,7 +100,6 @@ class _Hold:
     def _restore(self) -> None:
         """A thread that set a limit meanwhile prevails, and will later restore our one."""
         if max(self.limits) > 1:
-            self._note_company()
             self._set(self.limits)
             self.owed = self._counts() != self.limits
 

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from adl._core.threads.budget import THREAD_NAME, check_n_jobs, single_threaded_blas, thread_count
+from adl._core.threads.budget import check_n_jobs, single_threaded_blas, thread_count
 from adl._core.tuning import THREAD_COST
 
 Task = TypeVar("Task")
@@ -56,7 +56,7 @@ class _Pool:
             _, inbox = self.idle.pop()
         except IndexError:
             inbox = SimpleQueue()
-            thread = threading.Thread(None, self._serve, THREAD_NAME, [inbox], daemon=True)
+            thread = threading.Thread(None, self._serve, "adl", [inbox], daemon=True)
             try:
                 thread.start()
             except RuntimeError:  # at the system's limit, or at exit from Python 3.12 on
