@@ -1,60 +1,22 @@
 """``adl inpaint`` and ``adl denoise``."""
 
-from __future__ import annotations
-
-import argparse
 import sys
+from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from adl._io.pictures.picture import Picture
+import numpy as np
 
-
-def add_commands(subparsers: argparse._SubParsersAction[argparse.ArgumentParser]) -> None:
-    """Add ``inpaint`` and ``denoise``."""
-
-    def add(name: str, summary: str) -> argparse.ArgumentParser:
-        parser = subparsers.add_parser(name, help=summary, description=summary.capitalize())
-        parser.add_argument("image", type=Path, help="a picture file, or a TIFF stack")
-        parser.add_argument(
-            "-o",
-            "--output",
-            type=Path,
-            required=True,
-            metavar="FILE",
-            help="the file to write; its ending chooses the format",
-        )
-        parser.add_argument(
-            "--method",
-            choices=["adl", "ksvd", "bayesian-ksvd"],
-            default="adl",
-            help="the model to learn from the picture (default: %(default)s)",
-        )
-        parser.add_argument("--jobs", type=int, help="threads (default: all usable cores)")
-        parser.add_argument("-q", "--quiet", action="store_true", help="show no progress bar")
-        return parser
-
-    inpaint = add("inpaint", "fill in the missing pixels of a picture")
-    inpaint.add_argument("mask", type=Path, help="a picture of the same size, white where missing")
-    inpaint.add_argument("--invert-mask", action="store_true", help="black marks what is missing")
-    inpaint.set_defaults(run=_inpaint)
-
-    denoise = add("denoise", "remove noise from a picture")
-    denoise.add_argument(
-        "--sigma",
-        type=float,
-        help="standard deviation of the noise in the file's units, where white is 255 "
-        "at 8 bits and 65535 at 16 (default: estimated)",
-    )
-    denoise.set_defaults(run=_denoise)
+from adl._estimator.progress import progress_bar
+from adl._io.pictures.files import check_writable, read_pictures, write_picture
+from adl._io.pictures.picture import Picture
+from adl.cli.masks import lay_over, read_masks
+from adl.cli.no_data import denoise_around, inpaint_around
+from adl.cli.outputs import check_output
 
 
-def _inpaint(arguments: argparse.Namespace) -> None:
-    from adl.cli.masks import lay_over, read_masks
-    from adl.cli.no_data import inpaint_around
-
+def inpaint(arguments: Namespace) -> None:
     pictures = _read(arguments, arguments.mask)
     masks = [plane for own in lay_over(read_masks(arguments.mask), pictures) for plane in own]
 
@@ -64,35 +26,23 @@ def _inpaint(arguments: argparse.Namespace) -> None:
     _restore(arguments, pictures, restore)
 
 
-def _denoise(arguments: argparse.Namespace) -> None:
-    from adl.cli.no_data import denoise_around
-
+def denoise(arguments: Namespace) -> None:
     def restore(number: int, pixels: Any, no_data: float | None, **options: Any) -> Any:
         return denoise_around(no_data, pixels, arguments.sigma, **options)
 
     _restore(arguments, _read(arguments), restore)
 
 
-def _read(arguments: argparse.Namespace, *other_inputs: Path) -> list[Picture]:
+def _read(arguments: Namespace, *other_inputs: Path) -> list[Picture]:
     """The pictures, once it is known that the output can take them."""
-    from adl._io.pictures.files import check_writable, read_pictures
-    from adl.cli.outputs import check_output
-
     check_output(arguments.output, [arguments.image, *other_inputs])
     pictures = read_pictures(arguments.image)
     check_writable(arguments.output, *pictures)
     return pictures
 
 
-def _restore(
-    arguments: argparse.Namespace, pictures: list[Picture], restore: Callable[..., Any]
-) -> None:
+def _restore(arguments: Namespace, pictures: list[Picture], restore: Callable[..., Any]) -> None:
     """Restore each slice, numbered through the file, and write them all."""
-    import numpy as np
-
-    from adl._estimator.progress import progress_bar
-    from adl._io.pictures.files import write_picture
-
     total, number = sum(len(picture.slices) for picture in pictures), 0
     verbose = sys.stderr.isatty() and not arguments.quiet
     options = {"method": arguments.method, "n_jobs": arguments.jobs, "channel_axis": -1}
