@@ -20,9 +20,7 @@ from adl._estimator.validation import (
 )
 from adl._numeric.linalg import unit_rows
 
-_SAFE_SQUARES = 1e-24, 1e36  # sums that lost nothing to underflow or overflow in float32
 _CACHED_ENTRIES = 2**16
-_MAX_BYTE_COUNT = 255
 
 
 def nearest_atoms(
@@ -67,11 +65,8 @@ def atom_usage(codes: Any) -> np.ndarray:
     codes = _as_codes(codes, "codes")
     if scipy.sparse.issparse(codes):
         return np.bincount(codes.indices[codes.data != 0], minlength=codes.shape[1])
-    counts = np.zeros(codes.shape[1], np.intp)
-    for used in _supports(codes, "codes"):
-        counter = np.uint8 if len(used) <= _MAX_BYTE_COUNT else np.uint32
-        counts += used.view(np.uint8).sum(axis=0, dtype=counter)
-    return counts
+    blocks = (used.sum(axis=0, dtype=np.uint32) for used in _supports(codes, "codes"))
+    return sum(blocks, np.zeros(codes.shape[1], np.intp))
 
 
 def support_recovery(true_codes: Any, codes: Any) -> float:
@@ -107,7 +102,10 @@ def relative_error(X: ArrayLike, codes: Any, D: ArrayLike, *, n_jobs: int | None
             block = block.astype(dtype, copy=False)
             residual = own @ atoms
             residual -= block
-            error, size = _norm(residual), _norm(block)
+        # BLAS's norm scales its sum, so that the squares neither overflow nor vanish.
+        error, size = (
+            scipy.linalg.norm(A.ravel("K"), check_finite=False) for A in (residual, block)
+        )
         if not math.isfinite(error + size):
             check_finite(block)
             check_finite(own.data if sparse else own, "codes")
@@ -117,14 +115,6 @@ def relative_error(X: ArrayLike, codes: Any, D: ArrayLike, *, n_jobs: int | None
     errors, sizes = zip(*map_tasks(norms, chunks, n_jobs), strict=True)
     error, size = math.hypot(*errors), math.hypot(*sizes)
     return error / size if size else math.inf if error else 0.0
-
-
-def _norm(A: np.ndarray) -> float:
-    entries = A.ravel("K")
-    squares = float(entries @ entries)
-    if _SAFE_SQUARES[0] < squares < _SAFE_SQUARES[1]:
-        return math.sqrt(squares)
-    return float(scipy.linalg.norm(entries, check_finite=False))
 
 
 def _unit_atoms(D: ArrayLike, name: str) -> np.ndarray:

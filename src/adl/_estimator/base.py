@@ -1,7 +1,7 @@
 """What all estimators share: input checks, labels, feature names and laziness on Dask arrays."""
 
 from collections.abc import Callable
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from inspect import signature
 from numbers import Integral
 from typing import Any, Concatenate, ParamSpec, TypeVar
@@ -27,11 +27,6 @@ Model = TypeVar("Model")
 Arguments = ParamSpec("Arguments")
 
 
-@cache
-def _flags(init: Callable) -> list[str]:
-    return [name for name, p in signature(init).parameters.items() if isinstance(p.default, bool)]
-
-
 def fitting(
     fit: Callable[Concatenate[Model, Arguments], Model],
 ) -> Callable[Concatenate[Model, Arguments], Model]:
@@ -44,8 +39,9 @@ def fitting(
     @wraps(fit)
     def all_or_nothing(self: Model, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
         before = dict(vars(self))
-        for name in _flags(type(self).__init__):
-            if not isinstance(flag := getattr(self, name), Integral | np.bool_ | None):
+        for name, parameter in signature(type(self)).parameters.items():
+            flag, default = before.get(name), parameter.default
+            if isinstance(default, bool) and not isinstance(flag, Integral | np.bool_ | None):
                 raise ValueError(f"{name} must be True or False, not {flag!r}.")
         try:
             # Transformers that are fitted along the way must give arrays, not data frames.
@@ -151,13 +147,11 @@ class Classifier(ClassifierMixin, Estimator):
             raise ValueError(
                 f"{type(self).__name__} requires y to be passed, but the target y is None."
             )
-        plain = type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iubU"
-        labels = np.asarray(y) if plain else _checked_labels(y)
+        labels = _checked_labels(y)
         if len(labels) != n_samples:
             raise ValueError(f"X has {n_samples} samples but y has {len(labels)} labels.")
+        check_classification_targets(labels)
         classes, indices = np.unique(labels, return_inverse=True)
-        if not plain or 2 * len(classes) > n_samples:  # these may be a regression's targets
-            check_classification_targets(labels)
         if len(classes) < 2:
             raise ValueError("y has one class; at least two are needed.")
         self.classes_ = classes

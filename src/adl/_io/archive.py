@@ -1,12 +1,11 @@
 """An uncompressed ZIP file of a JSON manifest and NumPy arrays, which are never copied."""
 
-import hashlib
 import io
 import math
 import os
 import struct
 import zipfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import BinaryIO
 
 import numpy as np
@@ -36,13 +35,6 @@ def npy_array(content: memoryview) -> np.ndarray:
         raise ValueError("an array does not have the size that it states")
     array = np.frombuffer(data, dtype).reshape(shape, order="F" if fortran_order else "C")
     return array.astype(dtype.newbyteorder("="), copy=False)
-
-
-def digest(parts: Iterable[Bytes]) -> str:
-    total = hashlib.sha256()
-    for part in parts:
-        total.update(part)
-    return total.hexdigest()
 
 
 def write_members(path: os.PathLike[str], members: Mapping[str, list[Bytes]]) -> None:

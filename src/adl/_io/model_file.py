@@ -1,12 +1,12 @@
 """Saving estimators as arrays and JSON in one ZIP file. The format is in docs/model-file.md."""
 
+import hashlib
 import inspect
 import json
 import math
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import version
 from itertools import chain
 from typing import Any
@@ -16,7 +16,7 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 
 import adl
-from adl._io import archive as _archive
+from adl._io import archive
 from adl._io.atomic import replacing
 
 FORMAT = "adl-model"
@@ -53,13 +53,13 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     manifest = {
         "format": FORMAT,
         "version": FORMAT_VERSION,
-        "written_by": _release(),
+        "written_by": f"adl-learn {version('adl-learn')}",
         "sha256": _digest(packed, chain(*packer.members.values())),
         "model": packed,
     }
-    first: list[_archive.Bytes] = [json.dumps(manifest, allow_nan=False).encode()]
+    first: list[archive.Bytes] = [json.dumps(manifest, allow_nan=False).encode()]
     with replacing(path) as draft:
-        _archive.write_members(draft, {_archive.MANIFEST: first} | packer.members)
+        archive.write_members(draft, {archive.MANIFEST: first} | packer.members)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -78,8 +78,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     with open(os.fspath(path), "rb") as file:
         try:
-            if _archive.starts_with_manifest(file):
-                text, members = _archive.read_members(file)
+            if archive.starts_with_manifest(file):
+                text, members = archive.read_members(file)
                 if (manifest := json.loads(text)).get("format") == FORMAT:
                     return _unpack_model(manifest, members)
         except _NewerModel as error:
@@ -91,14 +91,12 @@ def load(path: str | os.PathLike[str]) -> Any:
     raise ValueError(f"{path} is not an adl model file.")
 
 
-@cache
-def _release() -> str:
-    return f"adl-learn {version('adl-learn')}"
-
-
-def _digest(packed: dict, parts: Iterable[_archive.Bytes]) -> str:
+def _digest(packed: dict, parts: Iterable[archive.Bytes]) -> str:
     """Notices a member that was damaged, edited or swapped."""
-    return _archive.digest([json.dumps(packed).encode(), *parts])
+    total = hashlib.sha256(json.dumps(packed).encode())
+    for part in parts:
+        total.update(part)
+    return total.hexdigest()
 
 
 def _is_ours(kind: type) -> bool:
@@ -126,7 +124,7 @@ class _Packer:
     """Turns values into JSON. Whatever JSON lacks becomes ``{kind: content}``."""
 
     def __init__(self) -> None:
-        self.members: dict[str, list[_archive.Bytes]] = {}
+        self.members: dict[str, list[archive.Bytes]] = {}
 
     def pack(self, value: Any, where: str) -> Any:
         if isinstance(value, np.generic):
@@ -163,7 +161,7 @@ class _Packer:
         if array.dtype.hasobject:
             return {"objects": [array.shape, self.pack(array.ravel().tolist(), where)]}
         name = f"{len(self.members)}.npy"
-        self.members[name] = _archive.npy_parts(array)
+        self.members[name] = archive.npy_parts(array)
         return {"array": name}
 
     def _pack_estimator(self, model: BaseEstimator, where: str) -> dict:
@@ -207,7 +205,7 @@ class _Unpacker:
             return self.estimator(content)
         match kind, self.unpack(content):
             case "array", name:
-                return _archive.npy_array(self.members.pop(name))  # no two arrays share memory
+                return archive.npy_array(self.members.pop(name))  # no two arrays share memory
             case "scalar", array:
                 return array[()]
             case "float", text:

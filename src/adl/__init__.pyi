@@ -1,0 +1,31 @@
+from . import datasets as datasets
+from . import image as image
+from . import metrics as metrics
+from . import plot as plot
+from ._config import get_include as get_include
+from ._config import show_config as show_config
+from ._io.model_file import load as load
+from ._io.model_file import save as save
+from .analysis.kernel import KernelADL as KernelADL
+from .analysis.learner import ADL as ADL
+from .analysis.patch.learner import PatchADL as PatchADL
+from .classify.adl import ADLClassifier as ADLClassifier
+from .classify.dpl import DPLClassifier as DPLClassifier
+from .classify.image.classifier import ImageClassifier as ImageClassifier
+from .classify.sparse_code import SparseCodeClassifier as SparseCodeClassifier
+from .classify.synthesis.dksvd import DKSVDClassifier as DKSVDClassifier
+from .classify.synthesis.dlsi import DLSIClassifier as DLSIClassifier
+from .classify.synthesis.fddl import FDDLClassifier as FDDLClassifier
+from .classify.synthesis.sdl import SDLClassifier as SDLClassifier
+from .classify.synthesis.src import SRCClassifier as SRCClassifier
+from .coding.analysis import analysis_encode as analysis_encode
+from .coding.basis_pursuit import basis_pursuit as basis_pursuit
+from .coding.bayesian import bayesian_pursuit as bayesian_pursuit
+from .coding.lasso import lasso as lasso
+from .coding.omp import omp as omp
+from .coding.sparse_coder import SparseCoder as SparseCoder
+from .synthesis.bayesian import BayesianKSVD as BayesianKSVD
+from .synthesis.ksvd import KSVD as KSVD
+from .synthesis.minibatch import MiniBatchKSVD as MiniBatchKSVD
+
+__all__: list[str]
