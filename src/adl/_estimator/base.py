@@ -19,7 +19,7 @@ from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from adl._core.threads.budget import single_threaded_blas
+from adl._core.threads.budget import check_n_jobs, single_threaded_blas
 from adl._estimator.lazy import LazyOutput, is_dask_array, map_rows
 from adl._estimator.validation import as_rows
 
@@ -39,6 +39,7 @@ def fitting(
     @wraps(fit)
     def all_or_nothing(self: Model, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
         before = dict(vars(self))
+        check_n_jobs(before.get("n_jobs"))
         for name, parameter in signature(type(self)).parameters.items():
             flag, default = before.get(name), parameter.default
             if isinstance(default, bool) and not isinstance(flag, Integral | np.bool_ | None):

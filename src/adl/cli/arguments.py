@@ -15,9 +15,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = root.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def add(module: str, name: str, summary: str) -> argparse.ArgumentParser:
-        parser = commands.add_parser(
-            name, help=summary, description=summary[0].upper() + summary[1:]
-        )
+        description = summary[0].upper() + summary[1:]
+        parser = commands.add_parser(name, help=summary, description=description)
         parser.set_defaults(module=module, command=name)
         return parser
 
@@ -25,7 +24,7 @@ def build_parser() -> argparse.ArgumentParser:
     train.add_argument(
         "data", type=Path, help="a folder with one sub-folder a class, or an .npz with X and y"
     )
-    train.add_argument("-o", "--output", type=Path, required=True, help="the model file to write")
+    _add_output(train, "the model file to write", required=True)
     train.add_argument(
         "--estimator",
         default="ImageClassifier",
@@ -59,23 +58,14 @@ def build_parser() -> argparse.ArgumentParser:
             default="test",
             help="which to read from an .npz that has both (default: %(default)s)",
         )
-    predict.add_argument("-o", "--output", type=Path, help="the CSV file (default: print it)")
-    encode.add_argument(
-        "-o", "--output", type=Path, required=True, help="an .npz of codes and names, or an .npy"
-    )
+    _add_output(predict, "the CSV file (default: print it)")
+    _add_output(encode, "an .npz of codes and names, or an .npy", required=True)
 
     inpaint = add("images", "inpaint", "fill in the missing pixels of a picture")
     denoise = add("images", "denoise", "remove noise from a picture")
     for parser in (inpaint, denoise):
         parser.add_argument("image", type=Path, help="a picture file, or a TIFF stack")
-        parser.add_argument(
-            "-o",
-            "--output",
-            type=Path,
-            required=True,
-            metavar="FILE",
-            help="the file to write; its ending chooses the format",
-        )
+        _add_output(parser, "the file to write; its ending chooses the format", required=True)
         parser.add_argument(
             "--method",
             choices=["adl", "ksvd", "bayesian-ksvd"],
@@ -97,15 +87,12 @@ def build_parser() -> argparse.ArgumentParser:
     demo = add(
         "demo", "demo", "learn a dictionary on bundled digits, classify them and draw the atoms"
     )
-    demo.add_argument(
-        "-o",
-        "--output",
-        type=Path,
-        default=Path("adl-demo"),
-        metavar="FOLDER",
-        help="where the pictures go (default: %(default)s)",
-    )
+    _add_output(demo, "the folder for the pictures (default: %(default)s)", default="adl-demo")
     return root
+
+
+def _add_output(parser: argparse.ArgumentParser, what: str, **options: Any) -> None:
+    parser.add_argument("-o", "--output", type=Path, help=what, **options)
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -53,8 +53,8 @@ class SRCClassifier(SynthesisClassifier):
     def __init__(
         self,
         *,
-        alpha: float | None = None,
         n_nonzero_coefs: int | None = None,
+        alpha: float | None = None,
         preprocess: str = "auto",
         n_jobs: int | None = None,
     ) -> None:
