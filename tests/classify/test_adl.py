@@ -7,7 +7,7 @@ from sklearn.preprocessing import normalize, scale
 from sklearn.svm import SVC
 
 from adl import ADL, ADLClassifier, SparseCodeClassifier
-from adl.classify.whitening import preparations
+from adl.classify.preprocessing import preparations
 
 PROBLEMS = {
     "digits": lambda: datasets.load_digits(return_X_y=True),

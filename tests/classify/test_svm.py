@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from adl import SparseCodeClassifier
 from adl._core import kernels
 from adl.classify.svm import solver as svm_solver
-from adl.classify.svm.interior import separating_plane
+from adl.classify.svm.solver import separating_plane
 
 pytestmark = pytest.mark.native
 

@@ -8,7 +8,7 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import balanced_accuracy_score
 
 import adl
-from adl.classify.synthesis.sphere import Sphere
+from adl.classify.preprocessing import Sphere
 from tests.reference import class_objectives as reference
 
 SEED = {"random_state": 0}

@@ -28,3 +28,8 @@ MANY_ATOMS = 1500
 
 # Atoms times steps, from which OMP screens the atoms in 16 bits; by selection and bytes an entry.
 OMP_SCREEN_FROM = {("omp", 4): 5000, ("omp", 8): 2048, ("ols", 4): 65537, ("ols", 8): 4097}
+
+# A linear SVM goes from SMO to the interior-point method by these costs, in multiply-adds.
+SMO_STEP_COST = 50  # of one variable in one step
+INTERIOR_COST = 30.0  # of all steps, over one product of the rows with themselves
+INTERIOR_START_COST = 2e6

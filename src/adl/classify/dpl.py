@@ -1,17 +1,16 @@
 """Dictionary pair learning: an analysis and a synthesis dictionary for each class."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Self
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks, stop_if_asked
-from adl._estimator.base import Classifier, fitting
-from adl._estimator.histories import sum_histories
-from adl._estimator.progress import progress_bar
+from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks
+from adl._estimator.base import fitting
+from adl._estimator.iteration import Callback, Pass, iterate, side_by_side
 from adl._estimator.validation import (
     Seed,
     as_generator,
@@ -26,14 +25,16 @@ from adl._estimator.validation import (
 from adl._numeric.linalg import matmul, row_norms, unit_rows
 from adl._numeric.normal_equations import lower_gram, ridge_factor, solve
 from adl.classify.labels import balancing_weights, class_slices
-from adl.classify.synthesis.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
+from adl.classify.preprocessing import PREPROCESSINGS, Sphere, choose_preprocessing, fit_sphere
+from adl.classify.synthesis.base import SynthesisClassifier
+from adl.classify.synthesis.class_learning import Misfit
 from adl.classify.training_set import remaining_classes, row_keys
 
 _USUAL_ATOMS = 30
 _CHOOSING_ROWS, _PREPROCESSING_ROWS = 200, 3000
 
 
-class DPLClassifier(Classifier):
+class DPLClassifier(SynthesisClassifier):
     """Projective dictionary pair learning (Gu, Zhang, Zuo and Feng, NIPS 2014).
 
     With samples as rows of length one, class k's samples X and all others' Z, it minimises
@@ -63,12 +64,14 @@ class DPLClassifier(Classifier):
         Start from each class's principal axes or, like the paper, from random atoms.
     max_iter : int
     tol : float
-        Stop once an iteration lowers a class's objective by less than this fraction.
+        Stop when a pass changes the objective by at most this share.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -81,8 +84,7 @@ class DPLClassifier(Classifier):
     preprocess_ : str
     """
 
-    _saved = "preprocess_ mean_ projection_ row_length_ height_"
-    _saved += " components_ synthesis_components_ _readout"
+    _saved = "synthesis_components_ _readout"
     # What a model file that holds no preprocessing means.
     preprocess_ = "unit"
     mean_, projection_, row_length_, height_ = Sphere()
@@ -102,6 +104,7 @@ class DPLClassifier(Classifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.tau = tau
@@ -115,6 +118,7 @@ class DPLClassifier(Classifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -129,8 +133,8 @@ class DPLClassifier(Classifier):
         order = used[np.argsort(labels, kind="stable")]
         members = [order[rows] for rows in class_slices(labels)]
         self._fit_sphere(X, members)
-        n_features = self._directions(X, order[:1], np.float64).shape[1]
-        read = partial(self._directions, X, dtype=np.float64)
+        n_features = self._placed(X, order[:1], np.float64).shape[1]
+        read = partial(self._placed, X, dtype=np.float64)
         principal = partial(_principal_rows, read, n_features, weights)
         spans = map_tasks(principal, members, self.n_jobs)
         whitened = self._whiten(spans)
@@ -138,25 +142,23 @@ class DPLClassifier(Classifier):
 
         shape = (2, len(spans), n_atoms, n_features)
         check_memory(shape, np.float64, "The dictionaries")
-        analysis, synthesis = np.zeros(shape, working_dtype(X))
-        with progress_bar(len(spans), "DPL", self.verbose, "class") as bar:
+        pairs: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
-            def learn(k: int) -> list[float]:
-                P, D, objective = self._learn_pair(spans[k], whitened[k], n_atoms, seeds[k])
+        def record() -> None:
+            analysis, synthesis = np.zeros(shape, working_dtype(X))
+            for k, (P, D) in pairs.items():
                 analysis[k, : len(P)], synthesis[k, : len(D)] = P, D
-                bar.update()
-                return objective
+            # |x - zD|^2 = |x|^2 - z . x(2D - DD'P)' with z = xP', so scoring never forms zD.
+            readout = 2 * synthesis - synthesis @ synthesis.mT @ analysis
+            self.components_, self.synthesis_components_, self._readout = (
+                M.reshape(-1, n_features) for M in (analysis, synthesis, readout)
+            )
 
-            objectives = map_tasks(learn, range(len(spans)), self.n_jobs)
-        self.components_ = analysis.reshape(-1, n_features)
-        self.synthesis_components_ = synthesis.reshape(-1, n_features)
-        # |x - zD|^2 = |x|^2 - z . x(2D - DD'P)' with z = xP', so scoring never forms zD.
-        self._readout = (2 * synthesis - synthesis @ synthesis.mT @ analysis).reshape(
-            -1, n_features
-        )
-        self.objective_ = sum_histories(objectives)
-        self.n_iter_ = len(self.objective_)
-        return self
+        learners = [
+            self._pair_passes(*own, n_atoms, partial(pairs.__setitem__, k))
+            for k, own in enumerate(zip(spans, whitened, seeds, strict=True))
+        ]
+        return iterate(self, side_by_side(learners, record, self.n_jobs))
 
     def _check_parameters(self, n_features: int) -> int:
         check_number(self.tau, "tau", positive=True)
@@ -164,8 +166,6 @@ class DPLClassifier(Classifier):
         check_number(self.ridge, "ridge", positive=True)
         check_option(self.preprocess, "preprocess", ("auto", *PREPROCESSINGS))
         check_option(self.init, "init", ("pca", "random"))
-        check_integer(self.max_iter, "max_iter")
-        check_number(self.tol, "tol")
         if self.n_components is None:
             return min(_USUAL_ATOMS, max(1, n_features // 2))
         return check_integer(self.n_components, "n_components")
@@ -183,15 +183,10 @@ class DPLClassifier(Classifier):
 
         self.preprocess_, sphere = self.preprocess, Sphere()
         if self.preprocess == "auto":
-            rows, labels = sample(_CHOOSING_ROWS)
-            self.preprocess_ = choose_preprocessing(rows, labels, class_slices(labels), ["scale"])
+            self.preprocess_ = choose_preprocessing(*sample(_CHOOSING_ROWS), ["scale"])
         if self.preprocess_ != "unit":
-            sphere = Sphere.fitted(*sample(_PREPROCESSING_ROWS), self.preprocess_, self.n_jobs)
+            sphere = fit_sphere(*sample(_PREPROCESSING_ROWS), self.preprocess_, self.n_jobs)
         self.mean_, self.projection_, self.row_length_, self.height_ = sphere
-
-    def _directions(self, X: np.ndarray, rows: slice | np.ndarray, dtype: DTypeLike) -> np.ndarray:
-        sphere = Sphere(self.mean_, self.projection_, self.row_length_, self.height_)
-        return sphere.place(read_rows(X, rows, dtype))
 
     def _whiten(self, spans: list[np.ndarray]) -> list[np.ndarray]:
         """Each class's rows times the inverse of B = cross_weight * (all scatter) + ridge * I."""
@@ -209,9 +204,9 @@ class DPLClassifier(Classifier):
         for_each(replace, row_chunks(len(vectors), factor.size), self.n_jobs)
         return np.split(rows, np.cumsum([len(span) for span in spans])[:-1])
 
-    def _learn_pair(
-        self, span: np.ndarray, whitened: np.ndarray, n_atoms: int, seed: int
-    ) -> tuple[np.ndarray, np.ndarray, list[float]]:
+    def _pair_passes(
+        self, span: np.ndarray, whitened: np.ndarray, seed: int, n_atoms: int, keep: Callable
+    ) -> Iterator[Pass]:
         """Alternate between A, D and P on the class's principal axes, where X is diagonal.
 
         Here A has one row an atom. By Woodbury's identity the best P is ``A @ mix @ whitened``.
@@ -222,36 +217,30 @@ class DPLClassifier(Classifier):
         D = np.eye(min(n_atoms, rank), rank)
         if self.init == "random":
             D = unit_rows(np.random.default_rng(seed).standard_normal(D.shape) * lengths)
-        scores, objective = D * lengths, []
-        for _ in range(self.max_iter):
-            stop_if_asked()
+
+        def record(A: np.ndarray, D: np.ndarray) -> None:
+            keep((A @ mix @ whitened, D / lengths @ span))
+
+        scores = D * lengths
+        while True:
             A = np.linalg.solve(D @ D.T + tau * np.eye(len(D)), tau * scores + D * lengths)
             scores = A @ mix @ overlap
-            gram, pull = A @ A.T, A * lengths
-            for j in np.flatnonzero(gram.diagonal()):
-                atom = D[j] + (pull[j] - gram[j] @ D) / gram[j, j]
-                D[j] = atom / max(1, np.sqrt(atom @ atom))
-            misfit = lengths @ lengths + np.vdot(D, gram @ D - 2 * pull)
-            objective.append(float(misfit + tau * np.vdot(A, A - scores)))
-            if len(objective) > 1 and objective[-2] - objective[-1] <= self.tol * objective[-1]:
-                break
-        return A @ mix @ whitened, D / lengths @ span, objective
+            misfit = Misfit(A @ A.T, A * lengths, lengths @ lengths)
+            D = misfit.lowered(D, unit=False)
+            yield Pass(2 * misfit.value(D) + tau * np.vdot(A, A - scores), partial(record, A, D))
 
     def _class_scores(self, X: np.ndarray) -> np.ndarray:
         """One minus the squared residual."""
         dtype = working_dtype(X)
         atoms, readout = (M.astype(dtype, copy=False) for M in (self.components_, self._readout))
-        scores = np.empty((len(X), len(self.classes_)), dtype)
 
-        def score(rows: slice) -> None:
-            block = self._directions(X, rows, dtype)
+        def score(block: np.ndarray) -> np.ndarray:
             shape = (len(block), len(self.classes_), -1)
-            codes, weights = ((block @ M.T).reshape(shape) for M in (atoms, readout))
-            scores[rows] = np.einsum("ikm,ikm->ik", codes, weights)
+            return np.einsum(
+                "ikm,ikm->ik", *((block @ M.T).reshape(shape) for M in (atoms, readout))
+            )
 
-        row_bytes = (X.shape[1] + 2 * len(atoms)) * dtype.itemsize
-        for_each(score, row_chunks(len(X), 2 * atoms.size, row_bytes), self.n_jobs)
-        return scores
+        return self._fill(np.empty((len(X), len(self.classes_)), dtype), X, score)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

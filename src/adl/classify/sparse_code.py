@@ -18,13 +18,11 @@ from adl._estimator.validation import (
     read_rows,
     working_dtype,
 )
-from adl.classify.spread import spread
+from adl.classify.preprocessing import MAX_AXES, Preparation, is_uneven, preparations, spread
 from adl.classify.svm.search import Choice, Search
 from adl.classify.training_set import TrainingSet, training_set
-from adl.classify.whitening import Preparation, is_uneven, preparations
 
 _BATCH_BYTES = 2**27
-_MAX_SCALED = 1024  # features; more are cut to that many principal components
 
 
 class CodeSVM(Classifier):
@@ -58,12 +56,7 @@ class CodeSVM(Classifier):
         return data
 
     def _fit_head(
-        self,
-        codes: np.ndarray,
-        data: TrainingSet,
-        search: Search,
-        rng: np.random.Generator,
-        choice: Choice | None = None,
+        self, codes: np.ndarray, data: TrainingSet, search: Search, choice: Choice | None
     ) -> None:
         """Without a ``choice``, the open settings are validated on the codes."""
         extent = spread(codes, data.weights)
@@ -71,10 +64,7 @@ class CodeSVM(Classifier):
             whole = spread(codes, data.counts, robust=False)
             search.gamma = whole.scale_gamma / whole.variance
         if choice is None:
-            truth = data.labels, data.weights
-            choice = search.choose(
-                lambda rows, _: [codes[rows]], 1, *truth, extent.scale_gamma, rng, self.n_jobs
-            )
+            choice = search.choose(lambda rows, _: [codes[rows]], 1, data, extent.scale_gamma)
         head = search.head(choice, extent.variance)
         self.svm_ = head.fit(codes, data.labels, data.weights, extent, self.n_jobs)
         self.C_, self.gamma_ = head.C, head.gamma
@@ -150,13 +140,14 @@ class SparseCodeClassifier(CodeSVM):
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the coder, then the SVM on its codes."""
-        search, rng = Search(self.kernel, self.C, self.gamma), as_generator(self.random_state)
+        rng = as_generator(self.random_state)
+        search = Search(self.kernel, self.C, self.gamma, rng, self.n_jobs)
         data = self._training_set(X, y, sample_weight)
         self.mean_ = self.projection_ = choice = None
         if isinstance(self.coder, str) and self.coder == "passthrough":
             self.coder_ = None
             if self.C == self.gamma == "auto" and is_uneven(data.X):
-                choice = self._choose_scaling(data, search, rng)
+                choice = self._choose_scaling(data, search)
         elif hasattr(self.coder, "fit") and hasattr(self.coder, "transform"):
             self.coder_ = clone(self.coder)
             inherited = {"random_state": int(rng.integers(2**31)), "n_jobs": self.n_jobs}
@@ -167,21 +158,16 @@ class SparseCodeClassifier(CodeSVM):
         else:
             raise ValueError(f'coder must be a transformer or "passthrough", not {self.coder!r}.')
 
-        self._fit_head(self._encode(data.X), data, search, rng, choice)
+        self._fit_head(self._encode(data.X), data, search, choice)
         return self
 
-    def _choose_scaling(
-        self, data: TrainingSet, search: Search, rng: np.random.Generator
-    ) -> Choice:
-        (scaling,) = preparations(data.X, data.labels, ["scale"], _MAX_SCALED, self.n_jobs)
-        truth = data.labels, data.weights, spread(data.X, data.weights).scale_gamma
-        choice = search.choose(
-            lambda rows, _: [data.X[rows], scaling.apply(data.X[rows], 1)],
-            2,
-            *truth,
-            rng,
-            self.n_jobs,
-        )
+    def _choose_scaling(self, data: TrainingSet, search: Search) -> Choice:
+        (scaling,) = preparations(data.X, data.labels, ["scale"], MAX_AXES, self.n_jobs)
+
+        def views(rows: np.ndarray, _: int) -> list[np.ndarray]:
+            return [data.X[rows], scaling.apply(data.X[rows], 1)]
+
+        choice = search.choose(views, 2, data, spread(data.X, data.weights).scale_gamma)
         if choice.view:
             self.mean_, self.projection_, _ = scaling
         return choice

@@ -26,7 +26,7 @@ from adl.synthesis.prior import Prior
 from adl.synthesis.replacement import replace_unused, split_overloaded
 
 _CONVERTED_BYTES = 2**26  # samples up to this are put in the kernels' form once, not in each pass
-_CALM_PASSES = 3  # pursuit is erratic, so one small change does not show convergence
+CALM_PASSES = 3  # pursuit is erratic, so one small change does not show convergence
 _SETTLING_PASSES = 3  # left for the halves of a split atom to find their places
 _OVERSHOOT = 0.7  # the update's own share in the momentum, beside the whole pass's
 _DAMPING, _RECOVERY = 0.5, 1.25  # without recovery, a few early rises would stall the rest
@@ -41,7 +41,7 @@ class BatchLearner(SynthesisLearner):
     @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Learn from X, or from its entries where ``mask`` is True; the others may be NaN."""
-        return iterate(self, self._passes(X, mask), patience=_CALM_PASSES)
+        return iterate(self, self._passes(X, mask), patience=CALM_PASSES)
 
     def _passes(self, X: ArrayLike, mask: ArrayLike | None = None) -> Iterator[Pass]:
         check_option(self.update, "update", ("approximate", "exact"))

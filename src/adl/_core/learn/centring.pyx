@@ -10,7 +10,10 @@ ctypedef fused given:
     double
 
 
-def moments(const real[:, ::1] X, const double[::1] shares, double[::1] shift):
+def moments(
+    const real[:, ::1] X, const double[::1] shares,  # in (n, d) and (n,)
+    double[::1] shift,  # in and out (d,)
+):
     """With offsets from the first row, add their mean to `shift`.
 
     Return their mean square and their greatest.
@@ -34,8 +37,8 @@ def moments(const real[:, ::1] X, const double[::1] shares, double[::1] shift):
 
 
 def standardise(
-    const given[:, ::1] X, const double[::1] centre, double scale,
-    real[:, ::1] out, real[::1] halves,
+    const given[:, ::1] X, const double[::1] centre, double scale,  # in (n, d) and (d,)
+    real[:, ::1] out, real[::1] halves,  # out (n, d) and (n,)
 ):
     """Write (X - centre) * scale and half its rows' squared lengths; return the greatest half."""
     cdef Py_ssize_t i, j, d = X.shape[1]

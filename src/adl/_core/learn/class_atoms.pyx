@@ -11,11 +11,12 @@ import numpy as np
 
 
 def class_errors(
-    const real[:, ::1] X, const real[:, ::1] atoms, const Py_ssize_t[::1] owners,
-    const real[::1] values, const int[::1] indices, const int[::1] starts,
-    double[:, ::1] out,
+    const real[:, ::1] X, const real[:, ::1] atoms,  # in (n, d) and (n_atoms, d)
+    const Py_ssize_t[::1] owners,  # in (n_atoms,): their classes, in order
+    const real[::1] values, const int[::1] indices, const int[::1] starts,  # in: CSR codes
+    double[:, ::1] out,  # out (n, n_classes)
 ):
-    """out[i, c] = |x_i - (class c's part of code i) D|^2. Codes are CSR; atoms sorted by owner."""
+    """out[i, c] = |x_i - (class c's part of code i) D|^2."""
     cdef Py_ssize_t i, j, owner, d = X.shape[1]
     cdef real[::1] work = np.empty(d, np.float32 if real is float else np.float64)
     cdef real* residual = &work[0]
@@ -33,10 +34,11 @@ def class_errors(
 
 
 def add_products(
-    const real[:, ::1] X, const real[::1] values, const int[::1] indices, const int[::1] starts,
-    double[:, ::1] A, real[:, ::1] B,
+    const real[:, ::1] X,  # in (n, d)
+    const real[::1] values, const int[::1] indices, const int[::1] starts,  # in: CSR codes
+    double[:, ::1] A, real[:, ::1] B,  # in and out (n_atoms, n_atoms) and (n_atoms, d)
 ):
-    """With the CSR codes Z, add Z'Z to A and Z'X to B."""
+    """With the codes Z, add Z'Z to A and Z'X to B."""
     cdef Py_ssize_t i, j, k
     cdef double* row
     with nogil:
@@ -51,10 +53,12 @@ def add_products(
 
 
 def log_loss(
-    const real[::1] values, const int[::1] indices, const int[::1] starts,
-    const Py_ssize_t[::1] labels, const double[:, ::1] model, double[:, ::1] slope,
+    const real[::1] values, const int[::1] indices, const int[::1] starts,  # in: CSR codes
+    const Py_ssize_t[::1] labels,  # in (n,)
+    const double[:, ::1] model,  # in (n_atoms + 1, n_classes): the weights, then the bias
+    double[:, ::1] slope,  # in and out, like the model
 ):
-    """Of a logistic regression on CSR codes, whose last row is the bias; adds to its gradient."""
+    """Of a logistic regression on the codes; adds its gradient to `slope`."""
     cdef Py_ssize_t i, j, c, last = model.shape[0] - 1, n_classes = model.shape[1]
     cdef double[::1] work = np.empty(n_classes)
     cdef double* logits = &work[0]
@@ -79,11 +83,13 @@ def log_loss(
     return loss
 
 
-def sweep(const double[:, ::1] A, double[:, ::1] pulls, double[:, ::1] atoms):
-    """Move each unit atom in turn to where <D, A D> / 2 - <D, B> is least.
-
-    `pulls` comes in as B - A D, and is used up.
-    """
+def sweep(
+    const double[:, ::1] A,  # in (n_atoms, n_atoms)
+    double[:, ::1] pulls,  # in, and used up (n_atoms, d): B - A D
+    double[:, ::1] atoms,  # in and out (n_atoms, d): D
+    bint unit,  # whether atoms have length one, or may be shorter
+):
+    """Move each atom in turn to where <D, A D> / 2 - <D, B> is least."""
     cdef Py_ssize_t k, f, d = atoms.shape[1]
     cdef double[:, ::1] steps = np.zeros((atoms.shape[0], d))
     cdef double* pull
@@ -97,6 +103,7 @@ def sweep(const double[:, ::1] A, double[:, ::1] pulls, double[:, ::1] atoms):
                 gemv[double](True, k, d, -1, &steps[0, 0], d, &A[k, 0], 1, pull)
             axpy[double](A[k, k], &atoms[k, 0], pull, d)
             size = sqrt(dot[double](pull, pull, d))
+            size = size if unit else max(size, A[k, k])
             if size > 0:
                 for f in range(d):
                     steps[k, f] = pull[f] / size - atoms[k, f]

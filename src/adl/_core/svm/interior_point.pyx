@@ -7,10 +7,9 @@ Z plane + errors - 1 = margins and neither errors nor margins are negative.
 from libc.math cimport INFINITY, sqrt
 from libc.string cimport memset
 
+from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport axpy, dot, gemm, gemv
 from adl._core.threads.checkpoint cimport checkpoint
-
-import numpy as np
 
 cdef enum:
     MAX_STEPS = 200
@@ -22,13 +21,35 @@ cdef double SHORT = 0.995  # of the way to the boundary
 
 cdef struct State:
     Py_ssize_t n, d
-    const double* Z
-    double* plane
-    double* slacks  # the margins, then the errors
+    const double* Z  # (n, d)
+    double* plane  # (d,), like its step
+    double* plane_step
+    double* slacks  # (2, n), like the four below: the margins, then the errors
     double* duals  # their multipliers; a row's two add up to its bound
-    double* weights  # of the rows in the normal equations
-    double* factor  # d x d: those equations' Cholesky factor
-    double* work
+    double* slack_step
+    double* dual_step
+    double* change  # wanted in the slacks, were the duals to stay
+    double* weights  # (n,), like the three below: of the rows in the normal equations
+    double* scores
+    double* wanted
+    double* forces
+    double* factor  # (d, d): those equations' Cholesky factor
+    double* block  # (BLOCK_ROWS, d): weighted rows
+
+
+cdef void lay_out(State* p, Arena* arena) noexcept:
+    carve(arena, &p.slacks, 2 * p.n)
+    carve(arena, &p.duals, 2 * p.n)
+    carve(arena, &p.slack_step, 2 * p.n)
+    carve(arena, &p.dual_step, 2 * p.n)
+    carve(arena, &p.change, 2 * p.n)
+    carve(arena, &p.weights, p.n)
+    carve(arena, &p.scores, p.n)
+    carve(arena, &p.wanted, p.n)
+    carve(arena, &p.forces, p.n)
+    carve(arena, &p.plane_step, p.d)
+    carve(arena, &p.factor, p.d * p.d)
+    carve(arena, &p.block, BLOCK_ROWS * p.d)
 
 
 cdef int form_equations(State* p) except -1 nogil:
@@ -43,10 +64,10 @@ cdef int form_equations(State* p) except -1 nogil:
     for i in range(n):
         root = sqrt(p.weights[i])
         for j in range(d):
-            p.work[filled * d + j] = root * p.Z[i * d + j]
+            p.block[filled * d + j] = root * p.Z[i * d + j]
         filled += 1
         if filled == BLOCK_ROWS or i == n - 1:
-            gemm[double](True, False, d, d, filled, 1, p.work, d, p.work, d, 1, p.factor, d)
+            gemm[double](True, False, d, d, filled, 1, p.block, d, p.block, d, 1, p.factor, d)
             filled = 0
             if n * d * d > 1e8:  # let Ctrl-C in
                 checkpoint()
@@ -81,55 +102,57 @@ cdef double advance(State* p, double gap) noexcept nogil:
     cdef Py_ssize_t i, _, n = p.n, d = p.d
     cdef double* s = p.slacks
     cdef double* u = p.duals
-    cdef double* slack_step = p.work
-    cdef double* dual_step = p.work + 2 * n
-    cdef double* change = p.work + 4 * n  # wanted in the slacks, were the duals to stay
-    cdef double* scores = p.work + 6 * n
-    cdef double* wanted = p.work + 7 * n
-    cdef double* forces = p.work + 8 * n
-    cdef double* plane_step = p.work + 9 * n
-    cdef double steepest, centre, length = 0
-    gemv[double](False, n, d, 1, p.Z, d, p.plane, 0, scores)
+    cdef double steepest, centre, curvature, length = 0
+    gemv[double](False, n, d, 1, p.Z, d, p.plane, 0, p.scores)
     for i in range(2 * n):
-        change[i] = -s[i]
+        p.change[i] = -s[i]
     for _ in range(2):
         if length:  # the first step predicts how far to centre, and the second's curvature
             for i in range(2 * n):
-                change[i] = u[i] + length * dual_step[i]
-            centre = dot[double](s, change, 2 * n) + length * dot[double](slack_step, change, 2 * n)
+                p.change[i] = u[i] + length * p.dual_step[i]
+            centre = dot[double](s, p.change, 2 * n)
+            centre += length * dot[double](p.slack_step, p.change, 2 * n)
             centre = (centre / gap) ** 3 * gap / (2 * n)
             for i in range(2 * n):
-                change[i] = (centre - length * length * slack_step[i] * dual_step[i]) / u[i] - s[i]
+                curvature = length * length * p.slack_step[i] * p.dual_step[i]
+                p.change[i] = (centre - curvature) / u[i] - s[i]
         for i in range(n):
-            wanted[i] = 1 + s[i] - s[n + i] - scores[i] + change[i] - change[n + i]
+            p.wanted[i] = 1 + s[i] - s[n + i] - p.scores[i] + p.change[i] - p.change[n + i]
         for i in range(n):
-            forces[i] = u[i] + p.weights[i] * wanted[i]
-        gemv[double](True, n, d, 1, p.Z, d, forces, 0, plane_step)
-        axpy[double](-1, p.plane, plane_step, d - 1)
-        solve(p.factor, d, plane_step)
-        gemv[double](False, n, d, -1, p.Z, d, plane_step, 1, wanted)
+            p.forces[i] = u[i] + p.weights[i] * p.wanted[i]
+        gemv[double](True, n, d, 1, p.Z, d, p.forces, 0, p.plane_step)
+        axpy[double](-1, p.plane, p.plane_step, d - 1)
+        solve(p.factor, d, p.plane_step)
+        gemv[double](False, n, d, -1, p.Z, d, p.plane_step, 1, p.wanted)
         for i in range(n):
-            dual_step[i] = p.weights[i] * wanted[i]
-            dual_step[n + i] = -dual_step[i]
+            p.dual_step[i] = p.weights[i] * p.wanted[i]
+            p.dual_step[n + i] = -p.dual_step[i]
         for i in range(2 * n):
-            slack_step[i] = change[i] - s[i] * dual_step[i] / u[i]
+            p.slack_step[i] = p.change[i] - s[i] * p.dual_step[i] / u[i]
         steepest = SHORT
         for i in range(2 * n):
-            if -slack_step[i] > steepest * s[i] or -dual_step[i] > steepest * u[i]:
-                steepest = max(-slack_step[i] / s[i], -dual_step[i] / u[i])
+            if -p.slack_step[i] > steepest * s[i] or -p.dual_step[i] > steepest * u[i]:
+                steepest = max(-p.slack_step[i] / s[i], -p.dual_step[i] / u[i])
         length = SHORT / steepest
-    axpy[double](length, plane_step, p.plane, d)
-    axpy[double](length, slack_step, s, 2 * n)
-    axpy[double](length, dual_step, u, 2 * n)
+    axpy[double](length, p.plane_step, p.plane, d)
+    axpy[double](length, p.slack_step, s, 2 * n)
+    axpy[double](length, p.dual_step, u, 2 * n)
     return length
 
 
-def minimise(const double[:, ::1] Z, const double[::1] bounds, double[::1] plane):
+def minimise(
+    const double[:, ::1] Z,  # in (n, d)
+    const double[::1] bounds,  # in (n,)
+    double[::1] plane,  # in and out (d,)
+):
     """Move `plane` from zero to the optimum; return whether that was reached."""
     cdef Py_ssize_t i, _, n = Z.shape[0], d = Z.shape[1]
-    cdef double[::1] room = np.empty(14 * n + (d + 1 + BLOCK_ROWS) * d)
-    cdef State p = State(n, d, &Z[0, 0], &plane[0], &room[0], &room[2 * n], &room[4 * n],
-                         &room[5 * n], &room[5 * n + d * d])
+    cdef State p
+    p.n, p.d, p.Z, p.plane = n, d, &Z[0, 0], &plane[0]
+    cdef Arena arena = measuring()
+    lay_out(&p, &arena)
+    _room = allocate(&arena)
+    lay_out(&p, &arena)
     cdef double gap, objective, infeasible = 1  # the share left of the start's residuals
     cdef bint optimal = False
     with nogil:

@@ -29,7 +29,9 @@ cdef inline real decay(real x) noexcept nogil:
 
 
 def from_products(
-    real[:, ::1] products, const real[::1] row_halves, const real[::1] column_halves, real sharpness
+    real[:, ::1] products,  # in and out (m, n)
+    const real[::1] row_halves, const real[::1] column_halves,  # in (m,) and (n,)
+    real sharpness,
 ):
     """Replace each <u, v> by exp(sharpness (<u, v> - |u|^2 / 2 - |v|^2 / 2)), floored at exp(-60).
 

@@ -6,25 +6,25 @@ chosen by the second-order rule of Fan, Chen and Lin (2005).
 
 from libc.math cimport INFINITY
 
+from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.vector cimport (
     Vec, bits, broadcast, first_bit, lane_max, lane_min, lanes, load, maximum, minimum, store,
 )
 from adl._core.threads.checkpoint cimport checkpoint
 
-import numpy as np
-
 cdef enum:
     PAD = 16  # two vectors of the widest kind
-    VECTORS = 8
     BETWEEN_CHECKS = 100_000_000  # for Ctrl-C, in steps times variables
 
 
+cdef struct Block:  # of the kernel matrix
+    const float* entries
+    Py_ssize_t stride
+
+
 cdef struct Problem:
-    Py_ssize_t n_first, n, stride  # rows of the first class come first
-    const float* first  # kernel blocks: within each class, and between them
-    const float* second
-    const float* between
-    Py_ssize_t ld_first, ld_second, ld_between
+    Py_ssize_t n_first, n, padded  # rows of the first class come first
+    Block first, second, between  # within each class, and from the first to the second
     double* beta
     double* gradient
     double* low
@@ -33,50 +33,55 @@ cdef struct Problem:
     double* rise  # 0 where beta may rise, else -inf
     double* fall  # 0 where beta may fall, else +inf
     double* gain
-    double* rows  # kernel rows, assembled on first use
-    int* slot
+    double* rows  # (n_slots, padded): kernel rows, assembled on first use
+    int* slot  # of each variable's kernel row, or -1
     int n_slots
 
 
-cdef class Workspace:
-    cdef double[::1] numbers
-    cdef int[::1] slots
+cdef void lay_out(Problem* p, Arena* arena, Py_ssize_t most) noexcept:
+    """For problems of up to so many variables."""
+    carve(arena, &p.beta, most + PAD)
+    carve(arena, &p.gradient, most + PAD)
+    carve(arena, &p.low, most + PAD)
+    carve(arena, &p.high, most + PAD)
+    carve(arena, &p.diagonal, most + PAD)
+    carve(arena, &p.rise, most + PAD)
+    carve(arena, &p.fall, most + PAD)
+    carve(arena, &p.gain, most + PAD)
+    carve(arena, &p.rows, most * (most + PAD))
+    carve(arena, &p.slot, most + PAD)
 
-    def __init__(self, Py_ssize_t n):
-        self.numbers = np.empty((n + VECTORS) * (n + PAD))
-        self.slots = np.empty(n, np.intc)
 
-    cdef void lay_out(self, Problem* p, Py_ssize_t n_first, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i, stride = (n + PAD - 1) // PAD * PAD
-        cdef double* at = &self.numbers[0]
-        p.n_first, p.n, p.stride, p.slot, p.n_slots = n_first, n, stride, &self.slots[0], 0
-        p.beta, p.gradient, p.low, p.high = at, at + stride, at + 2 * stride, at + 3 * stride
-        p.diagonal, p.rise, p.fall = at + 4 * stride, at + 5 * stride, at + 6 * stride
-        p.gain, p.rows = at + 7 * stride, at + VECTORS * stride
-        for i in range(VECTORS * stride):  # padding has low = high, so it never moves
-            at[i] = 0
-        for i in range(n):
-            p.slot[i] = -1
+cdef void clear(Problem* p, Py_ssize_t n_first, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    p.n_first, p.n, p.padded, p.n_slots = n_first, n, (n + PAD - 1) // PAD * PAD, 0
+    for i in range(p.padded):  # padding has low = high, so it never moves
+        p.beta[i] = p.gradient[i] = p.low[i] = p.high[i] = p.diagonal[i] = 0
+        p.slot[i] = -1
+
+
+cdef inline float entry(Block block, Py_ssize_t i, Py_ssize_t j) noexcept nogil:
+    return block.entries[i * block.stride + j]
 
 
 cdef const double* kernel_row(Problem* p, Py_ssize_t i) noexcept nogil:
     if p.slot[i] >= 0:
-        return p.rows + p.slot[i] * p.stride
-    cdef double* row = p.rows + p.n_slots * p.stride
+        return p.rows + p.slot[i] * p.padded
+    cdef double* row = p.rows + p.n_slots * p.padded
     cdef Py_ssize_t j, other = i - p.n_first
     p.slot[i] = p.n_slots
     p.n_slots += 1
     if other < 0:
         for j in range(p.n_first):
-            row[j] = p.first[i * p.ld_first + j]
+            row[j] = entry(p.first, i, j)
         for j in range(p.n - p.n_first):
-            row[p.n_first + j] = p.between[i * p.ld_between + j]
+            row[p.n_first + j] = entry(p.between, i, j)
     else:
         for j in range(p.n_first):
-            row[j] = p.between[j * p.ld_between + other]
+            row[j] = entry(p.between, j, other)
         for j in range(p.n - p.n_first):
-            row[p.n_first + j] = p.second[other * p.ld_second + j]
-    for j in range(p.n, p.stride):
+            row[p.n_first + j] = entry(p.second, other, j)
+    for j in range(p.n, p.padded):
         row[j] = 0
     return row
 
@@ -99,7 +104,7 @@ cdef inline Py_ssize_t find(const double* values, Py_ssize_t n, double wanted) n
 
 cdef bint optimise(Problem* p, double tolerance, double* budget, double* bias) noexcept nogil:
     """Return whether it converged. Each step takes its length from the budget."""
-    cdef Py_ssize_t i, j, t, stride = p.stride, width = lanes(p.beta)
+    cdef Py_ssize_t i, j, t, padded = p.padded, width = lanes(p.beta)
     cdef double* gradient = p.gradient
     cdef double* gain = p.gain
     cdef const double* rise = p.rise
@@ -110,10 +115,10 @@ cdef bint optimise(Problem* p, double tolerance, double* budget, double* bias) n
     cdef double top, bottom, flat = 0, step = 0
     cdef Vec[double] g, lead, curvature, best, worst, zero = broadcast(<double>0)
     for t in range(p.n_first):
-        p.diagonal[t] = p.first[t * (p.ld_first + 1)]
+        p.diagonal[t] = entry(p.first, t, t)
     for t in range(p.n - p.n_first):
-        p.diagonal[p.n_first + t] = p.second[t * (p.ld_second + 1)]
-    for t in range(stride):
+        p.diagonal[p.n_first + t] = entry(p.second, t, t)
+    for t in range(padded):
         mark_bounds(p, t)
         flat = max(flat, 1e-12 * diagonal[t])  # stands in for a curvature of zero
     flat = flat if flat > 0 else 1e-12
@@ -121,7 +126,7 @@ cdef bint optimise(Problem* p, double tolerance, double* budget, double* bias) n
     while True:
         best, worst = broadcast(<double>-INFINITY), broadcast(<double>INFINITY)
         t = 0
-        while t < stride:
+        while t < padded:
             g = load(gradient + t)
             if step != 0:
                 g = g - broadcast(step) * (load(row_i + t) - load(row_j + t))
@@ -133,15 +138,15 @@ cdef bint optimise(Problem* p, double tolerance, double* budget, double* bias) n
         bias[0] = (top + bottom) / 2
         if not top - bottom > tolerance:
             return True
-        budget[0] -= stride
+        budget[0] -= padded
         if budget[0] < 0:
             return False
 
-        i = find(gain, stride, top)
+        i = find(gain, padded, top)
         row_i = kernel_row(p, i)
         best = zero
         t = 0
-        while t < stride:
+        while t < padded:
             lead = maximum(broadcast(top) - load(gradient + t) - load(fall + t), zero)
             curvature = broadcast(<double>diagonal[i]) + load(diagonal + t)
             curvature = curvature - broadcast(<double>2) * load(row_i + t)
@@ -149,7 +154,7 @@ cdef bint optimise(Problem* p, double tolerance, double* budget, double* bias) n
             store(gain + t, g)
             best = maximum(best, g)
             t += width
-        j = find(gain, stride, lane_max(best))
+        j = find(gain, padded, lane_max(best))
         row_j = kernel_row(p, j)
 
         step = (top - gradient[j]) / max(diagonal[i] + diagonal[j] - 2 * row_i[j], flat)
@@ -161,17 +166,22 @@ cdef bint optimise(Problem* p, double tolerance, double* budget, double* bias) n
 
 
 def improve(
-    const float[:, ::1] K, const double[::1] low, const double[::1] high,
-    const double[::1] gradient, double[::1] beta, double tolerance, double budget,
+    const float[:, ::1] K,  # in (n, n): the working set's kernel matrix
+    const double[::1] low, const double[::1] high, const double[::1] gradient,  # in (n,)
+    double[::1] beta,  # in and out (n,)
+    double tolerance, double budget,
 ):
-    """Improve beta in place, on a working set whose kernel matrix is K."""
+    """Improve beta on a working set."""
     cdef Py_ssize_t i, n = K.shape[0]
-    cdef Workspace work = Workspace(n)
     cdef Problem p
     cdef double bias
+    cdef Arena arena = measuring()
+    lay_out(&p, &arena, n)
+    _room = allocate(&arena)
+    lay_out(&p, &arena, n)
+    p.first = p.second = p.between = Block(&K[0, 0], n)
     with nogil:
-        work.lay_out(&p, n, n)
-        p.first, p.ld_first, p.between, p.ld_between = &K[0, 0], n, &K[0, 0], 0
+        clear(&p, n, n)
         for i in range(n):
             p.beta[i], p.gradient[i], p.low[i], p.high[i] = beta[i], gradient[i], low[i], high[i]
         optimise(&p, tolerance, &budget, &bias)
@@ -180,31 +190,32 @@ def improve(
 
 
 def solve_pairs(
-    Py_ssize_t a, Py_ssize_t begin, Py_ssize_t end, const Py_ssize_t[::1] starts,
-    const float[::1] within, const Py_ssize_t[::1] offsets, const float[:, ::1] between,
-    const double[::1] bounds, double tolerance, double budget,
-    double[:, ::1] alphas, double[:, ::1] biases,
+    within,  # in: the solver's ClassBlocks
+    const float[:, ::1] between,  # in: from a's rows to a run of rows that ends with class end - 1
+    Py_ssize_t a, Py_ssize_t begin, Py_ssize_t end,
+    const double[::1] bounds,  # in (n_rows,)
+    double tolerance, double budget,
+    double[:, ::1] alphas,  # out (n_rows, n_classes): each row's multiplier against each class
+    double[:, ::1] biases,  # out (n_classes, n_classes)
 ):
-    """Solve class a against each of the classes begin..end; return the first over its budget.
-
-    Class c has rows starts[c]..starts[c + 1], and its own kernel block at within[offsets[c]].
-    `between` is the kernel from a's rows to a run of rows that ends with the last class's.
-    alphas[i, c] is row i's multiplier against class c.
-    """
-    cdef Py_ssize_t i, b, n_b, n_a = starts[a + 1] - starts[a]
-    cdef Py_ssize_t largest = max([starts[b + 1] - starts[b] for b in range(begin, end)])
-    cdef Workspace work = Workspace(n_a + largest)
+    """Solve class a against each of the classes begin..end; return the first over its budget."""
+    cdef const Py_ssize_t[::1] starts = within.starts, offsets = within.offsets
+    cdef const float[::1] entries = within.entries
+    cdef Py_ssize_t i, b, n_b, n_a = starts[a + 1] - starts[a], width = between.shape[1]
+    cdef Py_ssize_t most = n_a + max([starts[b + 1] - starts[b] for b in range(begin, end)])
     cdef Problem p
     cdef double left, spent = 0
+    cdef Arena arena = measuring()
+    lay_out(&p, &arena, most)
+    _room = allocate(&arena)
+    lay_out(&p, &arena, most)
     b = begin
     with nogil:
         while b < end:
             n_b = starts[b + 1] - starts[b]
-            work.lay_out(&p, n_a, n_a + n_b)
-            p.first, p.ld_first = &within[offsets[a]], n_a
-            p.second, p.ld_second = &within[offsets[b]], n_b
-            p.ld_between = between.shape[1]
-            p.between = &between[0, p.ld_between - (starts[end] - starts[b])]
+            clear(&p, n_a, n_a + n_b)
+            p.first, p.second = Block(&entries[offsets[a]], n_a), Block(&entries[offsets[b]], n_b)
+            p.between = Block(&between[0, width - (starts[end] - starts[b])], width)
             for i in range(n_a):
                 p.gradient[i], p.high[i] = 1, bounds[starts[a] + i]
             for i in range(n_b):

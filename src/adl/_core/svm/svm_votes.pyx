@@ -1,7 +1,5 @@
 """One-against-one voting, from the samples' kernel with the support vectors."""
 
-from libc.string cimport memset
-
 from adl._core.simd.blas cimport gemm
 from adl._core.simd.vector cimport real
 
@@ -25,24 +23,18 @@ cdef inline void score_sample(
 
 
 def class_scores(
-    const real[:, ::1] K, const Py_ssize_t[::1] starts, const real[:, ::1] alphas,
-    const real[:, ::1] biases, double[:, ::1] out,
+    const real[:, ::1] K,  # in (n_samples, n_support)
+    const Py_ssize_t[::1] starts,  # in (n_classes + 1,): each class's first support vector
+    const real[:, ::1] alphas,  # in (n_support, n_classes): the multipliers against each class
+    const real[:, ::1] biases,  # in (n_classes, n_classes): [a, b] is added to a's lead over b
+    double[:, ::1] out,  # out (n_samples, n_classes)
 ):
-    """Votes, plus a confidence within 1/3; for two classes, 0 and the second's lead.
-
-    Class c has the support vectors starts[c]..starts[c + 1]. alphas[j, c] is vector j's multiplier
-    against class c, and biases[a, b] is added to a's lead over b.
-    """
+    """Votes, plus a confidence within 1/3; for two classes, 0 and the second's lead."""
     cdef Py_ssize_t n_classes = biases.shape[0], first = 0, n, a, b, i
     cdef Py_ssize_t block = min(K.shape[0], max(BLOCK_SUMS // (n_classes * n_classes), 16))
-    cdef real[::1] work = np.zeros(
-        (n_classes + 2) * n_classes * block, np.float32 if real is float else np.float64
-    )
-    cdef real* votes = &work[0]
-    cdef real* leads = votes + n_classes * block
-    cdef real* sums = leads + n_classes * block  # (class, against class, sample)
-    cdef const real* own
-    cdef const real* other
+    dtype = np.float32 if real is float else np.float64
+    cdef real[:, :, ::1] sums = np.zeros((n_classes, n_classes, block), dtype)  # [a, against, i]
+    cdef real[:, ::1] votes = np.empty((n_classes, block), dtype), leads = np.empty_like(votes)
     cdef real lead, bias
     with nogil:
         while first < K.shape[0]:
@@ -51,19 +43,19 @@ def class_scores(
                 if starts[a + 1] > starts[a]:
                     gemm[real](True, True, n_classes, n, starts[a + 1] - starts[a],
                                1, &alphas[starts[a], 0], n_classes, &K[first, starts[a]],
-                               K.shape[1], 0, sums + a * n_classes * block, block)
-            memset(votes, 0, 2 * n_classes * block * sizeof(real))
+                               K.shape[1], 0, &sums[a, 0, 0], block)
+            votes[...] = 0
+            leads[...] = 0
             for a in range(n_classes):
                 for b in range(n_classes):
-                    own = sums + (a * n_classes + b) * block
-                    other, bias = sums + (b * n_classes + a) * block, biases[a, b]
+                    bias = biases[a, b]
                     for i in range(n):
-                        lead = own[i] - other[i] + bias
-                        votes[a * block + i] += <real>(lead > 0)
-                        leads[a * block + i] += lead
+                        lead = sums[a, b, i] - sums[b, a, i] + bias
+                        votes[a, i] += <real>(lead > 0)
+                        leads[a, i] += lead
             for i in range(n):
                 if n_classes == 2:
-                    out[first + i, 0], out[first + i, 1] = 0, leads[block + i]
+                    out[first + i, 0], out[first + i, 1] = 0, leads[1, i]
                 else:
-                    score_sample[real](votes + i, leads + i, block, n_classes, &out[first + i, 0])
+                    score_sample(&votes[0, i], &leads[0, i], block, n_classes, &out[first + i, 0])
             first += n

@@ -23,11 +23,12 @@ from adl._estimator.validation import (
 from adl._numeric.pixel_range import pixel_range
 from adl.analysis.patch.learner import PatchADL
 from adl.analysis.patch.views import check_images
-from adl.classify.image.distortions import COPIES
+from adl.classify.image.distortions import COPIES, draw_warps
 from adl.classify.image.features import TrainingFeatures
-from adl.classify.image.linear import centre, fit_linear, one_hot
+from adl.classify.image.linear import fit_linear, one_hot
 from adl.classify.image.search import LeaveOneOut, Settings, descend, ladders, sample_rows
 from adl.classify.image.thumbnails import Thumbnails, check_unit, faint_peak
+from adl.classify.preprocessing import centre_in_place
 from adl.classify.training_set import training_set
 
 _LEAST_WEIGHT = 1e-12  # of the mean; the head divides by it
@@ -147,7 +148,8 @@ class ImageClassifier(ImageEstimator, Classifier):
                     bar.update()
                     return source.describe(candidate, rows)
 
-                truth = labels[rows], weights[rows] / weights[rows].mean()
+                classes, indices = np.unique(labels[rows], return_inverse=True)
+                truth = one_hot(indices, len(classes)), weights[rows] / weights[rows].mean()
                 error = LeaveOneOut(describe, len(thumbnails.mean), *truth, self.n_jobs)
                 settings = descend(error, settings, choices)
         elif "pixel_weight" in choices:  # nothing can show that brightness does not matter
@@ -190,7 +192,7 @@ class ImageClassifier(ImageEstimator, Classifier):
             n_jobs=self.n_jobs,
         )
         n_atoms = None if _is_auto(self.n_components) else int(self.n_components)
-        return TrainingFeatures(images, template, n_atoms, thumbnails, rng)
+        return TrainingFeatures(images, template, n_atoms, thumbnails, draw_warps(len(images), rng))
 
     def _fit_head(
         self,
@@ -201,7 +203,7 @@ class ImageClassifier(ImageEstimator, Classifier):
         rng: np.random.Generator,
     ) -> None:
         n_codes, targets = self.coder_._n_features_out, one_hot(labels, len(self.classes_))
-        _, energy = centre(features[:: 1 + len(features) // 2000, :n_codes].copy())
+        _, energy = centre_in_place(features[:: 1 + len(features) // 2000, :n_codes].copy())
         gain = math.sqrt(settings.pixel_weight * energy)
         features[:, n_codes:-1] *= gain
         self.coef_, self.intercept_ = fit_linear(

@@ -1,6 +1,7 @@
 """The features of ``ImageClassifier``'s training images under each candidate's settings."""
 
 import copy
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from adl._core.threads.parallel import for_each
 from adl._estimator.progress import progress_bar
 from adl._estimator.validation import check_memory, read_rows, working_dtype
 from adl.analysis.patch.learner import PatchADL, count_features
-from adl.classify.image.distortions import COPIES, draw_warps, with_copies
+from adl.classify.image.distortions import COPIES, with_copies
 from adl.classify.image.search import Settings
 from adl.classify.image.thumbnails import Thumbnails
 
@@ -17,23 +18,19 @@ _FEATURE_BUDGETS = 7700, 24_000  # with many samples, each costs the square of t
 _KERNEL_BUDGET = 4e11  # with few, all cost samples^2 x features
 
 
+@dataclass
 class TrainingFeatures:
     """Candidates share dictionaries where they can.
 
     Coders are copies of ``template``, with ``n_atoms`` atoms or else as many as the head affords.
     """
 
-    def __init__(
-        self,
-        images: np.ndarray,
-        template: PatchADL,
-        n_atoms: int | None,
-        thumbnails: Thumbnails,
-        rng: np.random.Generator,
-    ) -> None:
-        self.images, self.template, self.n_atoms = images, template, n_atoms
-        self.thumbnails, self.warps = thumbnails, draw_warps(len(images), rng)
-        self.learned: dict[tuple, PatchADL] = {}
+    images: np.ndarray
+    template: PatchADL
+    n_atoms: int | None
+    thumbnails: Thumbnails
+    warps: np.ndarray
+    learned: dict[tuple, PatchADL] = field(default_factory=dict)
 
     def coder(self, settings: Settings) -> PatchADL:
         coder = copy.copy(self.template)

@@ -20,6 +20,7 @@ from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.validation import check_memory
 from adl._numeric.linalg import matmul
 from adl._numeric.normal_equations import invert_lower, lower_gram, ridge_factor, solve
+from adl.classify.preprocessing import centre_in_place
 
 _ALWAYS_DUAL = 2000  # samples; fewer would leave too few to hold out
 _MOST_HELD_OUT = 4000
@@ -28,23 +29,17 @@ _MOST_STEPS = 12
 _PATIENCE = 2
 
 
-class LinearHead(NamedTuple):
-    """``X @ coef.T + intercept`` gives calibrated logits."""
-
-    coef: np.ndarray
-    intercept: np.ndarray
+class _Regression(NamedTuple):
+    features: np.ndarray
+    targets: np.ndarray
+    sample_weights: np.ndarray
+    ridge: float
+    order: np.ndarray  # [i]: the rows of the i-th sample, in random order of samples
 
 
 def one_hot(labels: np.ndarray, n_classes: int) -> np.ndarray:
     check_memory((len(labels), n_classes), np.float64, "The class scores")
     return (labels[:, None] == np.arange(n_classes)).astype(np.float64)
-
-
-def centre(features: np.ndarray) -> tuple[np.ndarray, float]:
-    """Centre in place; return the mean and the samples' mean squared length, or 1 if that is 0."""
-    mean = features.mean(axis=0, dtype=np.float64).astype(features.dtype)
-    features -= mean
-    return mean, float(np.vecdot(features, features).mean(dtype=np.float64)) or 1.0
 
 
 def solve_dual(
@@ -89,45 +84,29 @@ def fit_linear(
     alpha: float,
     rng: np.random.Generator,
     n_jobs: int | None,
-) -> LinearHead:
-    """Fit on features whose last column is spare. They are overwritten."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The coef and intercept of calibrated logits. Overwrites features; the last is spare."""
     features[:, -1] = 0
-    mean, energy = centre(features)
+    mean, energy = centre_in_place(features)
     features[:, -1] = constant = energy**0.5
     order = rng.permutation(np.arange(len(features)).reshape(len(targets), -1))  # a sample's rows
     few = len(targets) <= _ALWAYS_DUAL or len(features) <= features.shape[1]
-    fit = _fit_dual if few else _fit_primal
-    weights = fit(features, targets, sample_weights, alpha * energy, order, n_jobs)
-    return LinearHead(weights[:-1].T.copy(), constant * weights[-1] - mean @ weights)
+    ridge, fit = alpha * energy, _fit_dual if few else _fit_primal
+    weights = fit(_Regression(features, targets, sample_weights, ridge, order), n_jobs)
+    return weights[:-1].T.copy(), constant * weights[-1] - mean @ weights
 
 
-def _fit_dual(
-    features: np.ndarray,
-    targets: np.ndarray,
-    sample_weights: np.ndarray,
-    ridge: float,
-    order: np.ndarray,
-    n_jobs: int | None,
-) -> np.ndarray:
-    samples = order[:, 0] // order.shape[1]
-    features[:], targets, shares = (
-        features[order.ravel()],
-        targets[samples],
-        sample_weights[samples],
-    )
+def _fit_dual(problem: _Regression, n_jobs: int | None) -> np.ndarray:
+    features, targets, sample_weights, ridge, order = problem
+    features[:], samples = features[order.ravel()], order[:, 0] // order.shape[1]
+    targets, shares = targets[samples], sample_weights[samples]
     dual, left_out = solve_dual(lower_gram(features.T, n_jobs), targets, shares, ridge, n_jobs)
     sharpness, _ = calibrate(left_out, targets[-len(left_out) :], shares[-len(left_out) :])
     return sharpness * _transposed_product(features, dual, n_jobs)
 
 
-def _fit_primal(
-    features: np.ndarray,
-    targets: np.ndarray,
-    sample_weights: np.ndarray,
-    ridge: float,
-    order: np.ndarray,
-    n_jobs: int | None,
-) -> np.ndarray:
+def _fit_primal(problem: _Regression, n_jobs: int | None) -> np.ndarray:
+    features, targets, sample_weights, ridge, order = problem
     held = order[: min(len(order) // 5, _MOST_HELD_OUT)]
     judged, samples = held[:, 0], held[:, 0] // order.shape[1]
     truth = targets[samples], sample_weights[samples]

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from adl._numeric.normal_equations import lower_gram
-from adl.classify.image.linear import calibrate, centre, one_hot, solve_dual
+from adl.classify.image.linear import calibrate, solve_dual
+from adl.classify.preprocessing import centre_in_place
 
 _SAMPLES = 1200
 _PER_CLASS = 8  # with very many classes, fewer are sampled, so that each has this many images
@@ -70,6 +72,7 @@ def sample_rows(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return np.sort(by_class[np.lexsort((places, turns))[:_SAMPLES]])
 
 
+@dataclass
 class LeaveOneOut:
     """The error of settings on each image, when it and its copies are left out.
 
@@ -78,19 +81,13 @@ class LeaveOneOut:
     ``describe`` gives rows of codes, ``n_thumbnail`` pixel features and a spare column.
     """
 
-    def __init__(
-        self,
-        describe: Callable[[Settings], np.ndarray],
-        n_thumbnail: int,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        n_jobs: int | None,
-    ) -> None:
-        classes, indices = np.unique(labels, return_inverse=True)
-        self.targets, self.weights = one_hot(indices, len(classes)), weights
-        self.describe, self.n_thumbnail, self.n_jobs = describe, n_thumbnail, n_jobs
-        self.described: dict[Settings, tuple[np.ndarray, np.ndarray]] = {}
-        self.errors: dict[Settings, float] = {}
+    describe: Callable[[Settings], np.ndarray]
+    n_thumbnail: int
+    targets: np.ndarray
+    weights: np.ndarray
+    n_jobs: int | None
+    described: dict[Settings, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
+    errors: dict[Settings, float] = field(default_factory=dict)
 
     def __call__(self, settings: Settings) -> float:
         if settings not in self.errors:
@@ -109,7 +106,7 @@ class LeaveOneOut:
         """The codes' kernel and the thumbnails, both centred and of mean energy one."""
         if recipe not in self.described:
             codes, pixels, _ = np.split(self.describe(recipe), [-self.n_thumbnail - 1, -1], axis=1)
-            (_, code_energy), (_, pixel_energy) = centre(codes), centre(pixels)
+            code_energy, pixel_energy = centre_in_place(codes)[1], centre_in_place(pixels)[1]
             self.described[recipe] = (
                 lower_gram(codes.T, self.n_jobs) / code_energy,
                 pixels.astype(np.float64) / pixel_energy**0.5,

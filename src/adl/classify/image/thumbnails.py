@@ -9,9 +9,8 @@ from adl._numeric.linalg import row_norms
 from adl._numeric.resize import resize
 from adl.analysis.patch.pooling import grid_shape
 from adl.analysis.patch.views import pixel_chunks
-from adl.classify.image.linear import centre
 from adl.classify.labels import class_starts
-from adl.classify.spread import GROSS, usual_rows
+from adl.classify.preprocessing import GROSS, centre_in_place, usual_rows
 
 _GRID = 8
 _OTHER_UNIT, _FEW_IMAGES, _DARK_FRAME = 8, 10, 64  # so few images may be that much darker by chance
@@ -29,7 +28,7 @@ class Thumbnails(NamedTuple):
         unit = max(abs(float(images.min())), abs(float(images.max()))) or 1.0
         chunks = pixel_chunks(len(rows), images)
         sample = np.vstack([_shrunk(images[rows[chunk]], unit) for chunk in chunks])
-        mean, energy = centre(sample[usual_rows(sample)])
+        mean, energy = centre_in_place(sample[usual_rows(sample)])
         return cls(unit, mean, max(energy**0.5, 1e-9))  # anything less is rounding
 
     def of(self, images: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from adl._estimator.base import Estimator
 from adl._estimator.validation import check_finite, check_memory, read_rows, working_dtype
 from adl._numeric.kernel_matrix import Points
 from adl.classify.labels import class_starts
-from adl.classify.spread import Spread
+from adl.classify.preprocessing import Spread
 from adl.classify.svm.solver import PairSolver
 
 TOLERANCE = 1e-3  # on the optimality conditions, as in libsvm

@@ -1,6 +1,7 @@
 """Choosing features, C and gamma by cross-validation on a sample of the training set."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -9,11 +10,12 @@ import numpy as np
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks
 from adl._estimator.validation import check_auto_or_number, check_option
-from adl._numeric.kernel_matrix import Points
+from adl._numeric.kernel_matrix import Points, Rows
 from adl.classify.labels import class_starts
-from adl.classify.spread import spread
+from adl.classify.preprocessing import spread
 from adl.classify.svm.head import SVMHead
 from adl.classify.svm.solver import PairSolver
+from adl.classify.training_set import TrainingSet
 
 # views(rows, n_train) yields each candidate's features of the rows, fitted on the first n_train.
 Views = Callable[[np.ndarray, int], Iterable[np.ndarray]]
@@ -40,7 +42,15 @@ class Choice(NamedTuple):
 class Search:
     """The user's SVM settings, of which "auto" ones are open."""
 
-    def __init__(self, kernel: str, C: float | str, gamma: float | str) -> None:
+    def __init__(
+        self,
+        kernel: str,
+        C: float | str,
+        gamma: float | str,
+        rng: np.random.Generator,
+        n_jobs: int | None,
+    ) -> None:
+        self.rng, self.n_jobs = rng, n_jobs
         check_option(kernel, "kernel", ("rbf", "linear"))
         self.kernel, self.rbf = kernel, kernel == "rbf"
         self.C = check_auto_or_number(C, "C", positive=True)
@@ -49,24 +59,15 @@ class Search:
             "auto" if self.gamma_is_scale else gamma, "gamma", positive=True
         )
 
-    def choose(
-        self,
-        views: Views,
-        n_views: int,
-        labels: np.ndarray,
-        weights: np.ndarray,
-        scale_gamma: float,
-        rng: np.random.Generator,
-        n_jobs: int | None,
-    ) -> Choice:
+    def choose(self, views: Views, n_views: int, data: TrainingSet, scale_gamma: float) -> Choice:
         """The first candidate is SVC's default. It stands unless another is likely to be better
         and sure to be no more than harmlessly worse."""
-        gammas = [scale_gamma]
+        labels, weights, gammas = data.labels, data.weights, [scale_gamma]
         if self.rbf and self.gamma is None and not self.gamma_is_scale:
             gammas += [gamma for gamma in _GAMMAS if not 0.6 < gamma / scale_gamma < 1.6]
         Cs = (self.C,) if self.C else _RBF_CS if self.rbf else _LINEAR_CS
         choices = [Choice(*values) for values in product(range(n_views), gammas, Cs)]
-        splits = _splits(labels, rng) if len(choices) > 1 else []
+        splits = _splits(labels, self.rng) if len(choices) > 1 else []
         if not splits:
             return choices[0]
 
@@ -83,14 +84,15 @@ class Search:
         def validate(splits: list[Split]) -> tuple[np.ndarray, np.ndarray]:
             """The rows that were held out, in order, and each candidate's hits on them."""
             rows = np.concatenate([test for _, test in splits])
-            return np.sort(rows), np.hstack(map_tasks(hits, splits, n_jobs))[:, np.argsort(rows)]
+            scores = np.hstack(map_tasks(hits, splits, self.n_jobs))
+            return np.sort(rows), scores[:, np.argsort(rows)]
 
         held, scores = validate(splits)
         shares = weights[held] / weights[held].mean()
         gains, errors = _gains(scores * shares)
         if len(held) <= _REPEATED_ROWS and _LIKELY < (gains / errors).max() < 2 * _SURE:
             sample = np.concatenate(splits[0])
-            again = [validate(_folded(sample, labels, rng))[1] for _ in range(_REPEATS - 1)]
+            again = [validate(_folded(sample, labels, self.rng))[1] for _ in range(_REPEATS - 1)]
             gains, errors = _gains(np.mean([scores, *again], axis=0) * shares)
         safe = (gains > _LIKELY * errors) & (gains > _SURE * errors - _HARMLESS * len(held))
         return choices[int((gains - errors).round(9).argmax())] if safe.any() else choices[0]
@@ -121,23 +123,17 @@ class Search:
             K = products.copy()
             if self.rbf:
                 kernels.rbf.from_products(K, points.halves, points.halves[:n], sharpness)
-
-            def gram(
-                rows: slice | np.ndarray, columns: slice | np.ndarray, K: np.ndarray = K
-            ) -> np.ndarray:
-                return np.ascontiguousarray(K[rows][:, columns])
-
-            solver, slack_from, predicted = PairSolver(gram, 0, starts, 1), np.inf, labels
+            solver = PairSolver(partial(_block, K), 0, starts, 1)
             for C in Cs:
                 bound = self._absolute(C, gamma, variance)[0] * (1 if self.rbf else variance)
-                if bound < slack_from:  # else no multiplier was at its bound, and nothing changes
-                    alphas, biases, *_ = solver.solve(bound * weights, _TOLERANCE, _ROUNDS)
-                    slack = (alphas.max(axis=1) < bound * weights).all()
-                    slack_from = bound if slack else np.inf
-                    model = starts, alphas.astype(np.float32), biases.astype(np.float32)
-                    kernels.svm_votes.class_scores(K[n:], *model, scores)
-                    predicted = scores.argmax(axis=1)
-                yield predicted
+                alphas, biases, *_ = solver.solve(bound * weights, _TOLERANCE, _ROUNDS)
+                model = starts, alphas.astype(np.float32), biases.astype(np.float32)
+                kernels.svm_votes.class_scores(K[n:], *model, scores)
+                yield scores.argmax(axis=1)
+
+
+def _block(K: np.ndarray, rows: Rows, columns: Rows) -> np.ndarray:
+    return np.ascontiguousarray(K[rows][:, columns])
 
 
 def _gains(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from adl._core import kernels
-from adl._core.threads.parallel import for_each, map_tasks, row_chunks
+from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks
+from adl._core.tuning import INTERIOR_COST, INTERIOR_START_COST, SMO_STEP_COST
 from adl._estimator.validation import check_memory
 from adl._numeric.kernel_matrix import Rows
-from adl.classify.svm.interior import interior_cost, separating_plane
 
 Gram = Callable[[Rows, Rows], np.ndarray]  # a float32 block of the kernel matrix
 
@@ -19,7 +19,14 @@ _STRIP = 2**21  # kernel entries between one class and a run of others
 _WORKING_SET = 1024
 _BUDGET = 3e8  # steps times variables for one pair in native code: about half a second
 _FEW_STEPS = 200  # of SMO, on an easy pair
-_STEP_COST = 50  # of one variable in one step, in multiply-adds
+
+
+class ClassBlocks(NamedTuple):
+    """The kernel matrix within each small class."""
+
+    starts: np.ndarray  # class c has the rows starts[c] to starts[c + 1]
+    offsets: np.ndarray  # of its square block among the entries
+    entries: np.ndarray
 
 
 class Duals(NamedTuple):
@@ -33,7 +40,8 @@ class PairSolver:
     """Solves every pair of classes; class c has the rows starts[c] to starts[c + 1].
 
     Given the rows of a linear kernel, a pair goes to the interior-point method once SMO has spent
-    half of what that would cost.
+    half of what that would cost. That takes some twenty steps however the features are scaled,
+    while the steps of SMO grow in number with C times their variance.
     """
 
     def __init__(
@@ -50,14 +58,16 @@ class PairSolver:
         sizes = np.diff(starts)
         self.small = sizes <= _SMALL_CLASS
         if linear_rows is not None:  # SMO is not tried where even an easy pair costs more
-            least_cost = 2 * sizes * (sizes * entry_cost + _FEW_STEPS * _STEP_COST)
+            least_cost = 2 * sizes * (sizes * entry_cost + _FEW_STEPS * SMO_STEP_COST)
             self.small &= least_cost < interior_cost(2 * sizes, linear_rows.shape[1])
-        self.offsets = np.append(0, np.cumsum(self.small * sizes**2))
-        self.within = np.empty(self.offsets[-1], np.float32)
-        # Handing out tasks this small would cost more than they do.
-        if int(starts[-1]) ** 2 * (entry_cost + 200) < 5e7:
-            self.n_jobs = 1
-        for_each(self._fill_within, np.flatnonzero(self.small).tolist(), self.n_jobs)
+        offsets = np.append(0, np.cumsum(self.small * sizes**2))
+        self.within = ClassBlocks(starts, offsets, np.empty(offsets[-1], np.float32))
+
+        def fill(c: int) -> None:
+            block = gram(self.classes[c], self.classes[c])
+            self.within.entries[offsets[c] : offsets[c + 1]] = block.ravel()
+
+        for_each(fill, np.flatnonzero(self.small).tolist(), n_jobs)
 
     def solve(self, bounds: np.ndarray, tolerance: float, max_rounds: int) -> Duals:
         """``bounds`` is each row's C. A hard pair is given up after ``max_rounds`` native calls."""
@@ -71,7 +81,9 @@ class PairSolver:
             first = rows < self.starts[a + 1]
             y, rounds = np.where(first, 1.0, -1.0), max_rounds
             if X is not None:
-                round_cost = len(rows) * _WORKING_SET * self.entry_cost + _STEP_COST * _BUDGET / 30
+                round_cost = (
+                    len(rows) * _WORKING_SET * self.entry_cost + SMO_STEP_COST * _BUDGET / 30
+                )
                 rounds = min(rounds, int(self._patience(a, b) / round_cost))
             multipliers, bias, done = self._decompose(rows, y, bounds[rows], tolerance, rounds)
             if done or X is None:
@@ -84,15 +96,13 @@ class PairSolver:
         def solve_run(run: tuple[int, int, int]) -> bool:
             a, b, end = run
             converged = True
-            budget = min(_BUDGET * min(max_rounds / 100, 1), self._patience(a, b) / _STEP_COST)
+            budget = min(_BUDGET * min(max_rounds / 100, 1), self._patience(a, b) / SMO_STEP_COST)
+            options = bounds, tolerance, budget, alphas, biases
             if at_hand := self.small[a] and self.small[b]:
                 between = self.gram(self.classes[a], slice(self.starts[b], self.starts[end]))
             while b < end:
                 if at_hand:
-                    b = kernels.smo.solve_pairs(
-                        a, b, end, self.starts, self.within, self.offsets, between,
-                        bounds, tolerance, budget, alphas, biases,
-                    )  # fmt: skip
+                    b = kernels.smo.solve_pairs(self.within, between, a, b, end, *options)
                 if b < end:
                     converged &= solve_pair(a, b)
                     b += 1
@@ -107,10 +117,6 @@ class PairSolver:
             return np.inf
         n_rows = sum(self.classes[c].stop - self.classes[c].start for c in (a, b))
         return float(interior_cost(n_rows, self.linear_rows.shape[1])) / 2
-
-    def _fill_within(self, c: int) -> None:
-        block = self.gram(self.classes[c], self.classes[c])
-        self.within[self.offsets[c] : self.offsets[c + 1]] = block.ravel()
 
     def _runs(self) -> Iterator[tuple[int, int, int]]:
         """(a, begin, end): a small class against a run of small ones, or a single pair."""
@@ -151,11 +157,7 @@ class PairSolver:
 
     def _product(self, rows: np.ndarray, columns: np.ndarray, vector: np.ndarray) -> np.ndarray:
         def part(chunk: slice) -> np.ndarray:
-            wanted: Rows = rows[chunk]
-            first, last = rows[chunk.start], rows[chunk.stop - 1]
-            if last - first + 1 == chunk.stop - chunk.start:  # a slice needs no copy
-                wanted = slice(first, last + 1)
-            return self.gram(wanted, columns) @ vector.astype(np.float32)
+            return self.gram(rows[chunk], columns) @ vector.astype(np.float32)
 
         chunks = row_chunks(len(rows), len(columns) * self.entry_cost, 8 * len(columns) + 1, 512)
         return np.concatenate(map_tasks(part, chunks, self.n_jobs))
@@ -163,9 +165,31 @@ class PairSolver:
 
 def _working_set(rising: np.ndarray, falling: np.ndarray, free: np.ndarray) -> np.ndarray:
     """The worst violators on each side, with free variables of the last set against zigzags."""
-    if len(rising) <= 2 * _WORKING_SET:
+    if len(rising) <= _WORKING_SET:
         return np.arange(len(rising))
     free = free[:_WORKING_SET]
     count = max((_WORKING_SET - len(free)) // 2, _WORKING_SET // 4)
     up, down = np.argpartition(-rising, count)[:count], np.argpartition(falling, count)[:count]
     return np.unique(np.concatenate([free, up, down]))
+
+
+def interior_cost(n_rows: np.ndarray | int, n_features: int) -> np.ndarray:
+    """About what ``separating_plane`` takes, in multiply-adds."""
+    product = n_rows * (n_features + 20.0) * (np.minimum(n_rows, n_features) + 20)
+    return INTERIOR_START_COST + INTERIOR_COST * product
+
+
+def separating_plane(
+    X: np.ndarray, y: np.ndarray, bounds: np.ndarray
+) -> tuple[np.ndarray, float, bool]:
+    """Return w, b and whether they are optimal. y is 1 or -1, and ``bounds`` is each row's C."""
+    check_memory((3, *X.shape), np.float64, "The linear SVM's rows")
+    if X.shape[1] > len(X):  # w lies in the span of the rows
+        basis, triangle = interruptible(np.linalg.qr, X.T.astype(np.float64))
+        w, bias, optimal = separating_plane(triangle.T, y, bounds)
+        return basis @ w, bias, optimal
+    Z, plane = np.empty((len(X), X.shape[1] + 1)), np.zeros(X.shape[1] + 1)
+    np.multiply(X, y[:, None], out=Z[:, :-1])
+    Z[:, -1] = y
+    optimal = kernels.interior_point.minimise(Z, bounds, plane)
+    return plane[:-1], plane[-1], optimal

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from adl._core.threads.budget import check_n_jobs
 from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.base import Classifier, fitting
 from adl._estimator.validation import check_memory, check_option, read_rows, working_dtype
 from adl.classify.labels import class_slices
-from adl.classify.synthesis.sphere import PREPROCESSINGS, Sphere, choose_preprocessing
+from adl.classify.preprocessing import PREPROCESSINGS, Sphere, choose_preprocessing, fit_sphere
 from adl.coding.coder import BlockEncoder, Coder
 from adl.coding.dictionary import Dictionary, kept_dictionary
 
@@ -44,14 +44,15 @@ class SynthesisClassifier(Classifier):
         X = self._check_input(X, reset=True)
         labels = self._encode_labels(y, len(X))
         order = np.argsort(labels, kind="stable")
-        X, labels = _reordered(X, order, self.n_jobs), labels[order]
-        rows = class_slices(labels)
+        check_memory(X.shape, working_dtype(X), "The training samples")
+        X, labels = read_rows(X, order, working_dtype(X)), labels[order]
         self.preprocess_ = self.preprocess
         if self.preprocess == "auto":
-            self.preprocess_ = choose_preprocessing(X, labels, rows, PREPROCESSINGS)
-        sphere = Sphere.fitted(X, labels, self.preprocess_, self.n_jobs)
+            self.preprocess_ = choose_preprocessing(X, labels, PREPROCESSINGS)
+        sphere = fit_sphere(X, labels, self.preprocess_, self.n_jobs)
         self.mean_, self.projection_, self.row_length_, self.height_ = sphere
-        self._learn(Classes(sphere.place(X, self.n_jobs, overwrite=True), labels, rows))
+        X = sphere.place(X, self.n_jobs, overwrite=True)
+        self._learn(Classes(X, labels, class_slices(labels)))
         return self
 
     def _learn(self, data: Classes) -> None:
@@ -74,26 +75,15 @@ class SynthesisClassifier(Classifier):
         scores = np.empty((len(X), len(self.classes_)))
         return self._fill(scores, X, self._scorer(working_dtype(X), len(X)))
 
-    def _fill(self, out: np.ndarray, X: np.ndarray, method: BlockMethod) -> np.ndarray:
+    def _placed(self, X: np.ndarray, rows: slice | np.ndarray, dtype: DTypeLike) -> np.ndarray:
         sphere = Sphere(self.mean_, self.projection_, self.row_length_, self.height_)
+        return sphere.place(read_rows(X, rows, dtype))
 
+    def _fill(self, out: np.ndarray, X: np.ndarray, method: BlockMethod) -> np.ndarray:
         def fill(rows: slice) -> None:
-            out[rows] = method(sphere.place(read_rows(X, rows, working_dtype(X))))
+            out[rows] = method(self._placed(X, rows, working_dtype(X)))
 
         cost = _CODING_COST * self.components_.size
         row_bytes = 8 * (X.shape[1] + len(self.components_))
         for_each(fill, row_chunks(len(X), cost, row_bytes), self.n_jobs)
         return out
-
-
-def _reordered(X: np.ndarray, order: np.ndarray, n_jobs: int | None) -> np.ndarray:
-    """``X[order]`` as finite C-ordered floats, without a second whole copy."""
-    dtype, places = working_dtype(X), np.argsort(order)
-    check_memory(X.shape, dtype, "The training samples")
-    out = np.empty(X.shape, dtype)
-
-    def move(rows: slice) -> None:
-        out[places[rows]] = read_rows(X, rows, dtype)
-
-    for_each(move, row_chunks(len(X), 50 * X.shape[1], 64 * X.shape[1], 64), n_jobs)
-    return out

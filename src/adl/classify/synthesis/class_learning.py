@@ -1,6 +1,7 @@
 """Steps that the supervised dictionary learners share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,8 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._estimator.progress import progress_bar
-from adl._estimator.validation import check_integer, check_memory, check_number
+from adl._estimator.iteration import Pass, iterate
+from adl._estimator.validation import check_integer, check_memory
 from adl._numeric.linalg import matmul, unit_rows
 from adl._numeric.starting_atoms import random_atoms
 from adl.classify.synthesis.base import Classes
@@ -88,22 +89,13 @@ class Misfit(NamedTuple):
         pulls = matmul(self.A, atoms, n_jobs) - 2 * self.B
         return float(self.energy + np.vdot(atoms, pulls)) / 2
 
-    def lowered(self, atoms: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
-        """The unit atoms after each in turn has moved to its best place."""
+    def lowered(self, atoms: np.ndarray, n_jobs: int | None = 1, unit: bool = True) -> np.ndarray:
+        """The atoms after each in turn has moved to its best place, on or in the unit sphere."""
         atoms = atoms.copy()
-        kernels.class_atoms.sweep(self.A, self.B - matmul(self.A, atoms, n_jobs), atoms)
+        kernels.class_atoms.sweep(self.A, self.B - matmul(self.A, atoms, n_jobs), atoms, unit)
         return atoms
 
 
-def record_passes(model: Any, passes: Iterator[float]) -> None:
-    """Draw objectives until ``model.tol`` or ``max_iter``; set ``objective_`` and ``n_iter_``."""
-    max_iter, tol = check_integer(model.max_iter, "max_iter"), check_number(model.tol, "tol")
-    history: list[float] = []
-    with progress_bar(max_iter, type(model).__name__, model.verbose) as bar:
-        for value in passes:
-            calm = bool(history) and history[-1] - value <= tol * history[-1]
-            history.append(value)
-            bar.update()
-            if calm or len(history) == max_iter:
-                break
-    model.objective_, model.n_iter_ = np.array(history), len(history)
+def record_passes(model: Any, objectives: Iterator[float], fitted: Callable[[], dict]) -> None:
+    """Drive the passes. After each, ``fitted`` gives attributes that later ones leave alone."""
+    iterate(model, (Pass(value, partial(vars(model).update, fitted())) for value in objectives))

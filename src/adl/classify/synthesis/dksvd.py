@@ -1,7 +1,11 @@
 """Discriminative K-SVD (Zhang and Li, 2010)."""
 
+from functools import partial
+from itertools import islice
+
 import numpy as np
 
+from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.validation import Seed, as_generator, check_integer, check_number
 from adl._numeric.linalg import row_norms, unit_rows
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
@@ -9,6 +13,7 @@ from adl.classify.synthesis.class_coding import check_alpha
 from adl.classify.synthesis.class_learning import shared_sizes, starting_atoms
 from adl.coding.lasso import Lasso
 from adl.coding.omp import OMP
+from adl.synthesis.batch import CALM_PASSES
 from adl.synthesis.ksvd import KSVD
 
 
@@ -36,13 +41,15 @@ class DKSVDClassifier(SynthesisClassifier):
     max_iter : int
         Most passes of coding and updating.
     tol : float
-        Stop when three passes in a row change the objective and the number of non-zeros by less
-        than this share.
+        Stop when three passes in a row change the objective and the number of non-zeros by at
+        most this share.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -71,6 +78,7 @@ class DKSVDClassifier(SynthesisClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.n_nonzero_coefs = n_nonzero_coefs
@@ -82,10 +90,10 @@ class DKSVDClassifier(SynthesisClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     def _learn(self, data: Classes) -> None:
         gain = check_number(self.label_weight, "label_weight", positive=True) ** 0.5
-        max_iter = check_integer(self.max_iter, "max_iter")
         self._alpha()
         n_features, n_classes = data.X.shape[1], len(data.rows)
         sizes = shared_sizes(data, self.n_components)
@@ -98,17 +106,21 @@ class DKSVDClassifier(SynthesisClassifier):
             init=np.hstack([atoms, targets[owners]]),
             momentum=0,
             replace_atoms=False,
-            max_iter=1 if len(atoms) == len(data.X) else max_iter,  # then the start is exact
-            tol=self.tol,
             random_state=0,
             n_jobs=self.n_jobs,
-            verbose=self.verbose,
-        ).fit(np.hstack([data.X, targets[data.labels]]))
-        atoms, weights = np.hsplit(learner.components_, [n_features])
-        lengths = row_norms(atoms)[:, None]
-        self.components_ = unit_rows(atoms)
-        self.coef_ = (weights / (gain * np.where(lengths > 0, lengths, np.inf))).T.copy()
-        self.objective_, self.n_iter_ = learner.objective_, learner.n_iter_
+        )
+
+        def record(done: Pass) -> None:
+            done.record()
+            atoms, weights = np.hsplit(learner.components_, [n_features])
+            lengths = row_norms(atoms)[:, None]
+            self.components_ = unit_rows(atoms)
+            self.coef_ = (weights / (gain * np.where(lengths > 0, lengths, np.inf))).T.copy()
+
+        passes = learner._passes(np.hstack([data.X, targets[data.labels]]))
+        passes = islice(passes, 1 if len(atoms) == len(data.X) else None)  # then the start is exact
+        own = (done._replace(record=partial(record, done), history={}) for done in passes)
+        iterate(self, own, patience=CALM_PASSES)
 
     def _alpha(self) -> float | None:
         alpha = self.transform_alpha

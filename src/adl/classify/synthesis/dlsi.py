@@ -1,13 +1,14 @@
 """Dictionary learning with structured incoherence (Ramirez, Sprechmann and Sapiro, 2010)."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks, stop_if_asked
-from adl._estimator.kept import kept
+from adl._estimator.iteration import Callback
 from adl._estimator.validation import Seed, as_generator, check_auto_or_number
 from adl._numeric.linalg import matmul
 from adl.classify.labels import balancing_weights, class_slices
@@ -28,21 +29,20 @@ _MAX_DOUBLINGS = 12
 _USUAL_INCOHERENCE = 0.001
 
 
+@dataclass
 class IncoherenceProblem:
     """The objective of ``DLSIClassifier``, lowered in turn over the codes and the atoms."""
 
-    def __init__(
-        self,
-        data: Classes,
-        atoms: np.ndarray,
-        owners: np.ndarray,
-        alpha: float,
-        incoherence_weight: float,
-        n_jobs: int | None,
-    ) -> None:
-        self.data, self.atoms, self.blocks = data, atoms, class_slices(owners)
-        self.alpha, self.weight, self.n_jobs = alpha, incoherence_weight, n_jobs
-        self.dampings = np.full(len(self.blocks), 2 * self.weight * len(atoms) / 32)
+    data: Classes
+    atoms: np.ndarray
+    owners: np.ndarray
+    alpha: float
+    weight: float  # of the incoherence
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        self.blocks = class_slices(self.owners)
+        self.dampings = np.full(len(self.blocks), 2 * self.weight * len(self.atoms) / 32)
 
     def passes(self) -> Iterator[float]:
         labels = range(len(self.blocks))
@@ -110,12 +110,14 @@ class DLSIClassifier(SynthesisClassifier):
     max_iter : int
         Most passes of coding and updating.
     tol : float
-        Stop when a pass lowers the objective by less than this share.
+        Stop when a pass changes the objective by at most this share.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -143,6 +145,7 @@ class DLSIClassifier(SynthesisClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
@@ -153,6 +156,7 @@ class DLSIClassifier(SynthesisClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     def _learn(self, data: Classes) -> None:
         alpha = check_alpha(self.alpha)
@@ -164,17 +168,13 @@ class DLSIClassifier(SynthesisClassifier):
         check_room(sizes.max())
         atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
         problem = IncoherenceProblem(data, atoms, owners, alpha, weight, self.n_jobs)
-        record_passes(self, problem.passes())
-        self.components_, self.atom_classes_ = problem.atoms.astype(data.X.dtype), owners
+        self.atom_classes_, dtype = owners, data.X.dtype
+        record_passes(self, problem.passes(), lambda: {"components_": problem.atoms.astype(dtype)})
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         blocks = class_slices(self.atom_classes_)
-
-        def prepare(atoms: np.ndarray, _: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
-            atoms = atoms.astype(dtype, copy=False)
-            return atoms, [padded_gram(atoms[b] @ atoms[b].T, dtype) for b in blocks]
-
-        atoms, grams = kept(self, dtype, prepare, self.components_, self.atom_classes_[None])
+        atoms = self.components_.astype(dtype, copy=False)
+        grams = [padded_gram(atoms[block] @ atoms[block].T, dtype) for block in blocks]
 
         def score(X: np.ndarray) -> np.ndarray:
             products, costs = X @ atoms.T, np.empty((len(blocks), len(X)))

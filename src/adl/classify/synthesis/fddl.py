@@ -1,11 +1,13 @@
 """Fisher discrimination dictionary learning (Yang, Zhang, Feng and Zhang, 2011)."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from adl._estimator.base import Transformer
+from adl._estimator.iteration import Callback
 from adl._estimator.validation import Seed, as_generator, check_memory, check_number, working_dtype
 from adl._numeric.linalg import matmul
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
@@ -20,24 +22,22 @@ from adl.classify.synthesis.class_learning import (
 from adl.coding.lasso import Lasso
 
 
+@dataclass
 class FisherProblem:
     """The objective of ``FDDLClassifier``, lowered in turn over the codes and the atoms."""
 
-    def __init__(
-        self,
-        data: Classes,
-        atoms: np.ndarray,
-        owners: np.ndarray,
-        alpha: float,
-        fisher_weight: float,
-        n_jobs: int | None,
-    ) -> None:
-        self.data, self.atoms, self.owners = data, atoms, owners
-        self.alpha, self.fisher_weight, self.n_jobs = alpha, fisher_weight, n_jobs
+    data: Classes
+    atoms: np.ndarray
+    owners: np.ndarray
+    alpha: float
+    fisher_weight: float
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
         # A product of two atoms counts in the whole fit, and again if they share a class.
-        self.pair_counts = 1.0 + (owners[:, None] == owners)
-        self.counts = np.bincount(data.labels)
-        self.means = np.zeros((len(self.counts), len(atoms)))
+        self.pair_counts = 1.0 + (self.owners[:, None] == self.owners)
+        self.counts = np.bincount(self.data.labels)
+        self.means = np.zeros((len(self.counts), len(self.atoms)))
 
     def passes(self) -> Iterator[float]:
         while True:
@@ -113,12 +113,14 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
     max_iter : int
         Most passes of coding and updating.
     tol : float
-        Stop when a pass lowers the objective by less than this share.
+        Stop when a pass changes the objective by at most this share.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -134,6 +136,7 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
     """
 
     _saved = "atom_classes_ code_means_"
+    code_means_: np.ndarray
 
     def __init__(
         self,
@@ -149,6 +152,7 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
@@ -161,6 +165,7 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     def _learn(self, data: Classes) -> None:
         alpha = check_alpha(self.alpha)
@@ -171,9 +176,12 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
         check_room(sizes.sum())
         atoms, owners = starting_atoms(data, sizes, as_generator(self.random_state))
         problem = FisherProblem(data, atoms, owners, alpha, fisher_weight, self.n_jobs)
-        record_passes(self, problem.passes())
-        self.components_, self.atom_classes_ = problem.atoms.astype(data.X.dtype), owners
-        self.code_means_ = problem.means
+
+        def fitted() -> dict:
+            return {"components_": problem.atoms.astype(data.X.dtype), "code_means_": problem.means}
+
+        self.atom_classes_ = owners
+        record_passes(self, problem.passes(), fitted)
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         encode = self._encoder(Lasso(self.transform_alpha), dtype, n_rows)

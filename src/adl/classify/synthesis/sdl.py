@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from adl._core import kernels
+from adl._estimator.iteration import Callback
 from adl._estimator.kept import kept
 from adl._estimator.validation import Seed, as_generator, check_number, check_option
 from adl._numeric.linalg import matmul
@@ -28,7 +29,6 @@ from adl.coding.search import warn_unfinished
 
 _REGRESSION_STEPS = 15
 _MANY_CLASSES = 64
-_SPARSE_SHARE = 0.03
 
 
 class Penalties(NamedTuple):
@@ -39,22 +39,11 @@ class Penalties(NamedTuple):
 
 
 def _bounding_gram(
-    atoms: np.ndarray, W: np.ndarray | csr_array, label_weight: float, n_jobs: int | None
+    atoms: np.ndarray, W: np.ndarray, label_weight: float, n_jobs: int | None
 ) -> np.ndarray:
     """Of a lasso that lies above the cost: the log loss curves by at most 1/2 (Böhning, 1992)."""
-    if isinstance(W, np.ndarray):
-        atoms = np.hstack([atoms, (label_weight / 2) ** 0.5 * W])
-    gram = matmul(atoms, atoms.T, n_jobs)
-    if not isinstance(W, np.ndarray):
-        products = (W @ W.T).tocoo()
-        gram[products.coords] += label_weight / 2 * products.data
-    return gram
-
-
-def _compact(W: np.ndarray, dtype: np.dtype) -> np.ndarray | csr_array:
-    """W in the form that is quicker to multiply by."""
-    sparse = np.count_nonzero(W) < _SPARSE_SHARE * W.size and W.shape[1] > _MANY_CLASSES
-    return csr_array(W, dtype=dtype) if sparse else W.astype(dtype, copy=False)
+    extended = np.hstack([atoms, (label_weight / 2) ** 0.5 * W], dtype=atoms.dtype)
+    return matmul(extended, extended.T, n_jobs)
 
 
 class SupervisedProblem:
@@ -80,7 +69,7 @@ class SupervisedProblem:
     def _coded(self) -> csr_array:
         """By the bounding lasso, whose correlations make it touch the cost at the present codes."""
         X, labels, _ = self.data
-        atoms, W = self.atoms.astype(X.dtype), _compact(self.W, X.dtype)
+        atoms, W = self.atoms.astype(X.dtype), self.W.astype(X.dtype)
         gram, supervised = _bounding_gram(atoms, W, self.label_weight, self.n_jobs), self.W.any()
 
         def correlations(rows: slice) -> np.ndarray:
@@ -155,12 +144,14 @@ class SDLClassifier(SynthesisClassifier):
     max_iter : int
         Most passes of coding and updating.
     tol : float
-        Stop when a pass lowers the objective by less than this share.
+        Stop when a pass changes the objective by at most this share.
     random_state : int, Generator or RandomState, optional
     n_jobs : int, optional
         Threads; by default all usable cores.
     verbose : bool
         Show a progress bar.
+    callback : callable, optional
+        Called with the usable model after each pass of ``fit``. A true result stops the fit.
 
     Attributes
     ----------
@@ -175,6 +166,8 @@ class SDLClassifier(SynthesisClassifier):
     """
 
     _saved = "coef_ intercept_"
+    coef_: np.ndarray
+    intercept_: np.ndarray
 
     def __init__(
         self,
@@ -191,6 +184,7 @@ class SDLClassifier(SynthesisClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: bool = False,
+        callback: Callback = None,
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
@@ -204,6 +198,7 @@ class SDLClassifier(SynthesisClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
+        self.callback = callback
 
     def _penalties(self) -> Penalties:
         check_option(self.positive, "positive", (False, True))
@@ -216,10 +211,13 @@ class SDLClassifier(SynthesisClassifier):
         check_room(sizes.sum())
         atoms, _ = starting_atoms(data, sizes, as_generator(self.random_state))
         problem = SupervisedProblem(data, atoms, self._penalties(), self.n_jobs)
-        record_passes(self, problem.passes())
-        self.components_ = problem.atoms.astype(data.X.dtype)
         lifts = np.log(balancing_weights(np.bincount(data.labels), self.balance))
-        self.coef_, self.intercept_ = problem.W.T.copy(), problem.bias + lifts
+
+        def fitted() -> dict:
+            atoms, coef = problem.atoms.astype(data.X.dtype), problem.W.T.copy()
+            return {"components_": atoms, "coef_": coef, "intercept_": problem.bias + lifts}
+
+        record_passes(self, problem.passes(), fitted)
 
     def _scorer(self, dtype: np.dtype, n_rows: int) -> BlockMethod:
         alpha, positive, weight, _ = self._penalties()
@@ -228,7 +226,7 @@ class SDLClassifier(SynthesisClassifier):
             atoms = atoms.astype(dtype, copy=False)
             gram = matmul(atoms, atoms.T, self.n_jobs)
             W, coef = np.ascontiguousarray(coef.T), coef.astype(dtype, copy=False)
-            bound = _bounding_gram(atoms, _compact(W, dtype), weight, self.n_jobs)
+            bound = _bounding_gram(atoms, W, weight, self.n_jobs)
             grams = (padded_gram(G, dtype) for G in (gram, bound))
             return [atoms, coef, coef.mean(axis=0), W, *grams]
 
