@@ -111,3 +111,24 @@ def test_faces_are_whitened(yaleb):
 def test_usps_atoms_stay_distinct(usps):
     model = ADL(900, n_nonzero_coefs=10, random_state=0).fit(usps[0].astype(np.float32))
     assert np.abs(np.triu(model.components_ @ model.components_.T, 1)).max() < 0.95
+
+
+@pytest.mark.parametrize("target", ["svm.head.SVMHead.fit", "adl.ADL._passes"])
+def test_ctrl_c_does_not_start_a_long_svm(monkeypatch, rng, target):
+    calls, passes = [], ADL._passes
+
+    def interrupted(*arguments):
+        calls.append(arguments)
+        raise KeyboardInterrupt
+
+    def one_pass(coder, X):
+        yield next(passes(coder, X))
+        interrupted()
+
+    monkeypatch.setattr("adl.classify.adl._MAX_LEARNING_ROWS", 30)
+    monkeypatch.setattr(f"adl.classify.{target}", one_pass if "ADL" in target else interrupted)
+    model = ADLClassifier(8, max_iter=3)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(rng.standard_normal((40, 4)), np.arange(40) % 2)
+    assert len(calls) == 1
+    assert not hasattr(model, "classes_")
