@@ -9,6 +9,7 @@ import numpy as np
 THREAD_COST = 8e6  # the least job that repays handing half of it to another thread
 SELECTION_COST = 24  # of thresholding one score
 STREAMING_COST = 3  # of a multiply-add whose operand is read once, as in a matrix-vector product
+GATHERING_COST = 5  # of a multiply-add with an atom that a sparse code picks out
 WRITING_COST = 20  # of an entry of a large new array
 READING_COST = 12  # of an entry of a matrix too large for the cache
 OMP_STEP_COST = 2000  # of a step of OMP, whatever the dictionary's size

@@ -7,7 +7,7 @@ import scipy.sparse
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._core.tuning import STREAMING_COST, WRITING_COST
+from adl._core.tuning import GATHERING_COST, WRITING_COST
 from adl._estimator.validation import (
     as_rows,
     check_memory,
@@ -35,7 +35,7 @@ def decode(codes: Any, atoms: np.ndarray, n_jobs: int | None) -> np.ndarray:
         values = read_rows(codes.data, slice(None), dtype, None)
         indices = np.ascontiguousarray(codes.indices)
         starts = np.ascontiguousarray(codes.indptr, indices.dtype)
-        row_cost = STREAMING_COST * shape[1] * len(values) // max(len(out), 1)
+        row_cost = GATHERING_COST * shape[1] * len(values) // max(len(out), 1)
         least_rows = row_bytes = 1
 
     def fill(rows: slice) -> None:
@@ -44,7 +44,7 @@ def decode(codes: Any, atoms: np.ndarray, n_jobs: int | None) -> np.ndarray:
             finite = kernels.decode.sparse(values, indices, bounds, atoms, out[rows])
         else:
             block = read_rows(codes, rows, dtype)
-            finite = kernels.decode.dense(block, atoms, out[rows])
+            finite = kernels.decode.dense(block, atoms, GATHERING_COST, out[rows])
         if not finite:
             raise_not_finite(block, atoms, "The dictionary")
 

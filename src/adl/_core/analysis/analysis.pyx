@@ -17,9 +17,7 @@ def encode(
     X is C-ordered or, if `by_columns`, has contiguous columns.
     """
     cdef Py_ssize_t total, column_stride = X.strides[1] // sizeof(real) if by_columns else 0
-    cdef real[::1] work = np.empty(
-        analysis_work_size(X.shape[0], W.shape[0]), np.float32 if real is float else np.float64
-    )
+    cdef real[::1] work = np.empty(analysis_work_size(X.shape[0], W.shape[0]), values.base.dtype)
     with nogil:
         total = analysis_encode(&X[0, 0], X.shape[0], X.shape[1], &W[0, 0], W.shape[0], k, alpha,
                                 &values[0], &indices[0], &counts[0], &work[0], column_stride)

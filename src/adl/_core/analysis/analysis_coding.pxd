@@ -2,6 +2,7 @@
 
 from adl._core.analysis.lane_ranks cimport keep_largest
 from adl._core.analysis.threshold cimport threshold, threshold_work_size
+from adl._core.simd.arena cimport Arena, arena_on, carve, entries_needed, measuring
 from adl._core.simd.blas cimport correlate, gemm
 from adl._core.simd.vector cimport (
     Mask, Vec, bits, broadcast, lanes, largest, load, magnitude, real, store,
@@ -12,8 +13,19 @@ cdef enum:
     FEW_ATOMS = 64  # with no more, rows are ranked side by side
 
 
+cdef inline void lay_out_block(
+    real** scores, real** ranking, Py_ssize_t n_rows, Py_ssize_t n_atoms, Arena* arena
+) noexcept nogil:
+    carve[real](arena, ranking, threshold_work_size(n_atoms))
+    carve[real](arena, scores, min(n_rows, <Py_ssize_t>BLOCK_ROWS) * n_atoms)
+
+
 cdef inline Py_ssize_t analysis_work_size(Py_ssize_t n_rows, Py_ssize_t n_atoms) noexcept nogil:
-    return threshold_work_size(n_atoms) + min(n_rows, <Py_ssize_t>BLOCK_ROWS) * n_atoms
+    """Reals of `work` for analysis_encode. Floats need the most."""
+    cdef float* unplaced
+    cdef Arena arena = measuring()
+    lay_out_block[float](&unplaced, &unplaced, n_rows, n_atoms, &arena)
+    return entries_needed[float](&arena, NULL)
 
 
 cdef inline Py_ssize_t top_k_in_lanes(
@@ -44,7 +56,8 @@ cdef inline Py_ssize_t top_k_in_lanes(
 
 
 cdef inline Py_ssize_t threshold_rows(
-    const real* scores, Py_ssize_t n_rows, Py_ssize_t n_atoms, Py_ssize_t k, real alpha,
+    const real* scores, Py_ssize_t n_rows, Py_ssize_t n_atoms,  # in: (n_rows, n_atoms)
+    Py_ssize_t k, real alpha,
     real* values, int* indices, int* counts,  # out: packed rows, and the length of each
     real* work,
 ) noexcept nogil:
@@ -67,14 +80,18 @@ cdef inline Py_ssize_t threshold_rows(
 
 
 cdef inline Py_ssize_t analysis_encode(
-    const real* X, Py_ssize_t n_rows, Py_ssize_t n_features, const real* W, Py_ssize_t n_atoms,
-    Py_ssize_t k, real alpha, real* values, int* indices, int* counts, real* work,
-    Py_ssize_t column_stride=0,  # if X is stored by columns
+    const real* X, Py_ssize_t n_rows, Py_ssize_t n_features,  # in: (n_rows, n_features)
+    const real* W, Py_ssize_t n_atoms, Py_ssize_t k, real alpha,  # in: (n_atoms, n_features)
+    real* values, int* indices, int* counts,  # out: packed rows, and the length of each
+    real* work, Py_ssize_t column_stride=0,  # a stride if X is stored by columns
 ) noexcept nogil:
     """threshold_rows of X W'."""
     cdef Py_ssize_t n_blocks = (n_rows + BLOCK_ROWS - 1) // BLOCK_ROWS
-    cdef real* scores = work + threshold_work_size(n_atoms)
+    cdef real* scores
+    cdef real* ranking
+    cdef Arena arena = arena_on(work)
     cdef Py_ssize_t start = 0, size, count, total = 0
+    lay_out_block[real](&scores, &ranking, n_rows, n_atoms, &arena)
     while start < n_rows:
         size = (n_rows - start) // n_blocks
         n_blocks -= 1
@@ -84,7 +101,7 @@ cdef inline Py_ssize_t analysis_encode(
         else:
             correlate(X + start * n_features, size, n_features, W, n_atoms, scores, n_atoms)
         count = threshold_rows(<const real*>scores, size, n_atoms, k, alpha,
-                               values + total, indices + total, counts + start, work)
+                               values + total, indices + total, counts + start, ranking)
         if count < 0:
             return -1
         total += count

@@ -11,8 +11,9 @@ from adl._core.analysis.analysis_coding cimport BLOCK_ROWS, analysis_encode, ana
 from adl._core.analysis.integer_products cimport (
     TILE_ROWS, in_pairs, in_panels, integer_error, integer_products, place_in_panel, to_integers,
 )
-from adl._core.analysis.threshold cimport indices_near_top, threshold_work_size, top_k
+from adl._core.analysis.threshold cimport Ranking, find_near_top, lay_out_ranking, top_k
 from adl._core.pursuit.dictionary cimport length
+from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport correlate
 from adl._core.simd.thin_products cimport chosen_products
 from adl._core.simd.vector cimport pair_products_are_fast, real
@@ -22,6 +23,23 @@ import numpy as np
 ctypedef fused rough:
     short
     float
+
+cdef cppclass Shortlist[T]:
+    float* rough_rows  # (block, n_features), as floats or shorts
+    float* rough_scores  # (block, in_panels(n_atoms))
+    Ranking[float] ranking  # of one row's rough scores; its `found` is the shortlist
+    T* scores  # of the shortlisted atoms, exact
+    T* work  # for top_k, and for rows that are coded in full
+
+
+cdef inline void lay_out(
+    Shortlist[real]* s, Py_ssize_t n, Py_ssize_t block, Py_ssize_t d, Py_ssize_t m, Arena* arena
+) noexcept:
+    carve[float](arena, &s.rough_rows, block * d)
+    carve[float](arena, &s.rough_scores, block * in_panels(m))
+    lay_out_ranking[float](&s.ranking, m, arena)
+    carve[real](arena, &s.scores, m)
+    carve[real](arena, &s.work, analysis_work_size(n, m))
 
 
 def integers_are_fast():
@@ -59,9 +77,8 @@ def rough_atoms(const real[:, ::1] W, double longest, dtype):
 
 
 cdef inline void rough_products(
-    const real* X, Py_ssize_t n, Py_ssize_t d, const rough* atoms, Py_ssize_t m,
-    rough* rows,  # scratch
-    float* out,
+    const real* X, Py_ssize_t n, Py_ssize_t d, const rough* atoms, Py_ssize_t m,  # in: X is (n, d)
+    rough* rows, float* out,  # out: X rounded, and its scores (n, in_panels(m))
 ) noexcept nogil:
     cdef Py_ssize_t i, whole_tiles = (n + TILE_ROWS - 1) // TILE_ROWS * TILE_ROWS
     if rough is float:
@@ -83,43 +100,38 @@ def encode(
     A row with too many scores near its k-th is coded in full. Once that is common, all are.
     """
     cdef Py_ssize_t n = X.shape[0], d = X.shape[1], m = W.shape[0], stride = in_panels(m)
-    cdef Py_ssize_t size = 1 + (n - 1) // ((n + BLOCK_ROWS - 1) // BLOCK_ROWS)
+    cdef Py_ssize_t block = 1 + (n - 1) // ((n + BLOCK_ROWS - 1) // BLOCK_ROWS)
     cdef float margin = 1.02 * (d + 8) * FLT_EPSILON  # the errors of two products
     if rough is short:
-        size, margin = 8 * TILE_ROWS, 2 * integer_error(d)
-    cdef Py_ssize_t one_row = m + analysis_work_size(1, m)
-    cdef Py_ssize_t shortlists = size * (stride + d) + threshold_work_size(m) + m + 16
-    cdef real[::1] room = np.empty(
-        max(one_row + 1 + shortlists * 4 // sizeof(real), analysis_work_size(n, m)),
-        values.base.dtype,
-    )
-    cdef real* work = &room[0]
-    cdef float* scores = <float*>(work + one_row)
-    cdef float* rows = scores + size * stride
-    cdef float* ranking = rows + size * d
-    cdef int* found = <int*>(ranking + threshold_work_size(m))
+        block, margin = 8 * TILE_ROWS, 2 * integer_error(d)
+    cdef Shortlist[real] s
+    cdef Arena arena = measuring()
+    lay_out[real](&s, n, block, d, m, &arena)
+    _room = allocate(&arena)
+    lay_out[real](&s, n, block, d, m, &arena)
     cdef Py_ssize_t j, count, i = 0, total = 0, in_full = 0
     with nogil:
         while i < n and in_full <= 8 + i // 8 and total >= 0:
-            if i % size == 0:
-                rough_products(&X[i, 0], min(size, n - i), d, &atoms[0], m, <rough*>rows, scores)
-            count = indices_near_top[float](scores + i % size * stride, m, k, margin, found,
-                                            ranking)
+            if i % block == 0:
+                rough_products(&X[i, 0], min(block, n - i), d, &atoms[0], m, <rough*>s.rough_rows,
+                               s.rough_scores)
+            count = find_near_top[float](s.rough_scores + i % block * stride, m, k, margin,
+                                         &s.ranking)
             if count <= 2 * k + 8:
-                chosen_products[real](&W[0, 0], d, found, count, &X[i, 0], work)
-                count = top_k[real](work, count, k, &values[total], &indices[total], work + m)
+                chosen_products[real](&W[0, 0], d, s.ranking.found, count, &X[i, 0], s.scores)
+                count = top_k[real](s.scores, count, k, &values[total], &indices[total], s.work)
                 for j in range(total, total + count):
-                    indices[j] = found[indices[j]]
+                    indices[j] = s.ranking.found[indices[j]]
                 counts[i] = count
             elif length(&X[i, 0], d) == 0:
                 count = counts[i] = 0
             else:
                 in_full += 1
                 count = analysis_encode[real](&X[i, 0], 1, d, &W[0, 0], m, k, 0, &values[total],
-                                              &indices[total], &counts[i], work)
+                                              &indices[total], &counts[i], s.work)
             total = total + count if count >= 0 else -1
             i += 1
         if i < n and total >= 0:
             total = analysis_encode[real](&X[i, 0], n - i, d, &W[0, 0], m, k, 0, &values[total],
-                                          &indices[total], &counts[i], work)
+                                          &indices[total], &counts[i], s.work)
     return total >= 0

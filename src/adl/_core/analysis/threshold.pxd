@@ -4,6 +4,7 @@
 from libc.math cimport log
 from libcpp.algorithm cimport nth_element
 
+from adl._core.simd.arena cimport Arena, arena_on, carve, entries_needed, measuring
 from adl._core.simd.vector cimport (
     Mask, Vec, at_least, bits, broadcast, compress, keep, lane_max, lane_sum, lanes, largest, load,
     magnitude, maximum, no_lanes, real, store, tally,
@@ -14,14 +15,29 @@ cdef enum:
     RANKED = 32  # up to this many values, comparing all pairs beats searching
     SEARCH_STEPS = 16
 
+cdef cppclass Ranking[T]:  # scratch for a row of scores; each list has room for all, and padding
+    T* sizes  # the scores' magnitudes
+    int* found  # where they reach a level
+    T* candidates  # sizes[found]
+    int* members  # where a list lies within the interval that a search has narrowed
+    T* band  # its entries there
 
-cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
-    return (n + 2 * GROUPS - 1) // GROUPS * GROUPS
+
+cdef inline void lay_out_ranking(Ranking[real]* r, Py_ssize_t n, Arena* arena) noexcept nogil:
+    cdef Py_ssize_t padded = (n + 2 * GROUPS - 1) // GROUPS * GROUPS
+    carve[real](arena, &r.sizes, padded)
+    carve[real](arena, &r.candidates, padded)
+    carve[real](arena, &r.band, padded)
+    carve[int](arena, &r.found, padded)
+    carve[int](arena, &r.members, padded)
 
 
 cdef inline Py_ssize_t threshold_work_size(Py_ssize_t n) noexcept nogil:
-    """Reals of scratch for a row of n scores: three lists of magnitudes and two of indices."""
-    return 5 * padded(n)
+    """Reals of `work` for a row of n scores. Floats need the most."""
+    cdef Ranking[float] r
+    cdef Arena arena = measuring()
+    lay_out_ranking[float](&r, n, &arena)
+    return entries_needed[float](&arena, NULL)
 
 
 cdef inline void pad(real* sizes, Py_ssize_t n) noexcept nogil:
@@ -81,11 +97,12 @@ cdef inline Py_ssize_t count_above(const real* sizes, Py_ssize_t n, real level) 
 
 
 cdef inline real kth_by_search(
-    const real* sizes, Py_ssize_t n, Py_ssize_t k, real* band, int* members
+    const real* sizes, Py_ssize_t n, Py_ssize_t k, Ranking[real]* r
 ) noexcept nogil:
     """Narrow the interval (low, high] that holds the k-th largest, then rank what is in it."""
     cdef Py_ssize_t i = 0, count, above_low = n, above_high = 0, width = lanes(sizes)
     cdef Vec[real] size, total = broadcast(<real>0), peak = total
+    cdef real* band = r.band
     cdef real low = -1, high, level, start, share
     while i < n:
         total = total + load(sizes + i)
@@ -112,10 +129,10 @@ cdef inline real kth_by_search(
     i = count = 0
     while i < n:
         size = load(sizes + i)
-        count += compress((size > broadcast(low)) & (size <= broadcast(high)), i, members + count)
+        count += compress((size > broadcast(low)) & (size <= broadcast(high)), i, r.members + count)
         i += width
     for i in range(count):
-        band[i] = sizes[members[i]]
+        band[i] = sizes[r.members[i]]
     k -= above_high
     if count > RANKED:
         nth_element(band, band + count - k, band + count)
@@ -156,103 +173,92 @@ cdef inline Py_ssize_t indices_reaching(
     return count
 
 
-cdef inline real reached_by(
-    const real* sizes, Py_ssize_t n, Py_ssize_t k, real* peaks, real* band, int* members
-) noexcept nogil:
-    """A level that k values reach, and at most a few more."""
+cdef inline real reached_by(Ranking[real]* r, Py_ssize_t n, Py_ssize_t k) noexcept nogil:
+    """A level that k of the sizes reach, and at most a few more."""
     if n <= RANKED:
-        return kth_by_rank(sizes, n, k)
+        return kth_by_rank[real](r.sizes, n, k)
     if 4 * k <= 3 * GROUPS:
-        return group_bound(sizes, n, k, peaks)
-    return kth_by_search(sizes, n, k, band, members)
+        return group_bound[real](r.sizes, n, k, r.candidates)
+    return kth_by_search[real](r.sizes, n, k, r)
 
 
-cdef inline real kth_among(
-    const real* sizes, const int* found, Py_ssize_t count, Py_ssize_t k,
-    real* candidates,  # out: sizes[found]
-    real* band, int* members,
-) noexcept nogil:
+cdef inline real kth_found(Ranking[real]* r, Py_ssize_t count, Py_ssize_t k) noexcept nogil:
+    """Make candidates of the first `count` found, and return the k-th largest."""
     cdef Py_ssize_t i
     for i in range(count):
-        candidates[i] = sizes[found[i]]
-    pad(candidates, count)
+        r.candidates[i] = r.sizes[r.found[i]]
+    pad[real](r.candidates, count)
     if count <= RANKED:
-        return kth_by_rank(candidates, count, k)
-    return kth_by_search(candidates, count, k, band, members)
+        return kth_by_rank[real](r.candidates, count, k)
+    return kth_by_search[real](r.candidates, count, k, r)
 
 
 cdef inline Py_ssize_t top_k(
-    const real* scores, Py_ssize_t n, Py_ssize_t k,
-    real* values, int* indices,  # out, k each
+    const real* scores, Py_ssize_t n, Py_ssize_t k,  # in: (n,)
+    real* values, int* indices,  # out: (k,)
     real* work,
 ) noexcept nogil:
     """Keep the k scores of largest magnitude; ties go to the lowest index."""
-    cdef Py_ssize_t i, count, kept, ties, stride = padded(n)
-    cdef real* sizes = work
-    cdef real* candidates = work + stride
-    cdef real* band = work + 2 * stride
-    cdef int* found = <int*>(work + 3 * stride)
-    cdef int* members = <int*>(work + 4 * stride)
+    cdef Ranking[real] r
+    cdef Arena arena = arena_on(work)
+    cdef Py_ssize_t i, count, ties, kept = 0
     cdef real cut, size
-    if not finite_magnitudes(scores, n, sizes):
+    lay_out_ranking[real](&r, n, &arena)
+    if not finite_magnitudes[real](scores, n, r.sizes):
         return -1
 
-    cut = reached_by(sizes, n, k, candidates, band, members) if k < n else 0
-    count = indices_reaching(sizes, n, cut, cut == 0, found)
+    cut = reached_by[real](&r, n, k) if k < n else 0
+    count = indices_reaching[real](r.sizes, n, cut, cut == 0, r.found)
 
     if count > k:
-        cut = kth_among(sizes, found, count, k, candidates, band, members)
-        ties = k - count_above(candidates, count, cut)
-        kept = 0
+        cut = kth_found[real](&r, count, k)
+        ties = k - count_above[real](r.candidates, count, cut)
         for i in range(count):
-            size = candidates[i]
-            found[kept] = found[i]
+            size = r.candidates[i]
+            r.found[kept] = r.found[i]
             kept += <int>(size > cut) | (<int>(size == cut) & <int>(ties > 0))
             ties -= size == cut
         count = k
     for i in range(count):
-        indices[i] = found[i]
-        values[i] = scores[found[i]]
+        indices[i] = r.found[i]
+        values[i] = scores[r.found[i]]
     return count
 
 
-cdef inline Py_ssize_t indices_near_top(
-    const real* scores, Py_ssize_t n, Py_ssize_t k, real margin,
-    int* found,  # out, n and a vector's lanes
-    real* work,
+cdef inline Py_ssize_t find_near_top(
+    const real* scores, Py_ssize_t n, Py_ssize_t k, real margin, Ranking[real]* r
 ) noexcept nogil:
-    """List the scores within the margin of the k largest, for k < n. They must be finite."""
-    cdef Py_ssize_t i, kept = 0, stride = padded(n)
-    cdef real* candidates = work + stride
-    cdef real* band = work + 2 * stride
-    cdef int* members = <int*>(work + 4 * stride)
-    finite_magnitudes(scores, n, work)
-    cdef real cut = reached_by(work, n, k, candidates, band, members)
-    cdef Py_ssize_t count = indices_reaching(work, n, <real>max(cut - margin, 0), False, found)
+    """List in r.found the finite scores within the margin of the k largest, for k < n."""
+    cdef Py_ssize_t i, count, kept = 0
+    finite_magnitudes[real](scores, n, r.sizes)
+    cdef real cut = reached_by[real](r, n, k)
+    count = indices_reaching[real](r.sizes, n, <real>max(cut - margin, 0), False, r.found)
     if count == k:
         return k
-    cut = kth_among(work, found, count, k, candidates, band, members) - margin
+    cut = kth_found[real](r, count, k) - margin
     for i in range(count):
-        found[kept] = found[i]
-        kept += candidates[i] >= cut
+        r.found[kept] = r.found[i]
+        kept += r.candidates[i] >= cut
     return kept
 
 
 cdef inline Py_ssize_t soft_threshold(
-    const real* scores, Py_ssize_t n, real alpha,
-    real* values, int* indices,  # out, n each
+    const real* scores, Py_ssize_t n, real alpha,  # in: (n,)
+    real* values, int* indices,  # out: (n,)
     real* work,
 ) noexcept nogil:
     """Move each score towards zero by alpha."""
-    cdef int* found = <int*>(work + padded(n))
+    cdef Ranking[real] r
+    cdef Arena arena = arena_on(work)
     cdef Py_ssize_t i, count
     cdef real score
-    if not finite_magnitudes(scores, n, work):
+    lay_out_ranking[real](&r, n, &arena)
+    if not finite_magnitudes[real](scores, n, r.sizes):
         return -1
-    count = indices_reaching(work, n, alpha, True, found)
+    count = indices_reaching[real](r.sizes, n, alpha, True, r.found)
     for i in range(count):
-        score = scores[found[i]]
-        indices[i] = found[i]
+        score = scores[r.found[i]]
+        indices[i] = r.found[i]
         values[i] = score - max(min(score, alpha), -alpha)
     return count
 

@@ -46,7 +46,8 @@ def sparse(
 
 
 cdef inline Py_ssize_t gather_non_zeros(
-    const real* code, Py_ssize_t n, int* indices, real* values
+    const real* code, Py_ssize_t n,  # in: (n,)
+    int* indices, real* values,  # out: (n,)
 ) noexcept nogil:
     cdef Py_ssize_t j, i = 0, count = 0
     while i + lanes(code) <= n:
@@ -60,20 +61,23 @@ cdef inline Py_ssize_t gather_non_zeros(
     return count
 
 
-def dense(const real[:, ::1] codes, const real[:, ::1] atoms, real[:, ::1] out):
-    """Decode from the non-zeros alone while they are few, and the remaining rows by GEMM."""
+def dense(const real[:, ::1] codes, const real[:, ::1] atoms, double entry_cost, real[:, ::1] out):
+    """Decode from the non-zeros alone while they are few, and the remaining rows by GEMM.
+
+    A multiply-add of the first kind costs `entry_cost` of the second.
+    """
     cdef Py_ssize_t count, i = 0, n = codes.shape[0], m = atoms.shape[0], d = atoms.shape[1]
-    cdef real[::1] work = np.empty(2 * m + 16, out.base.dtype)
-    cdef int* indices = <int*>&work[m]
+    cdef real[::1] values = np.empty(m, out.base.dtype)
+    cdef int[::1] indices = np.empty(m, np.intc)
     cdef bint finite = True
-    cdef double saved = 4.0 * m * d  # multiply-adds; a few full rows may come before a change
+    cdef double saved = entry_cost * m * d  # multiply-adds; a full row may come before a change
     with nogil:
-        while i < n and (saved > 0 or n <= 4):
-            count = gather_non_zeros(&codes[i, 0], m, indices, &work[0])
-            combine_rows(&atoms[0, 0], d, <const int*>indices, <const real*>&work[0], count,
+        while i < n and saved > 0:
+            count = gather_non_zeros(&codes[i, 0], m, &indices[0], &values[0])
+            combine_rows(&atoms[0, 0], d, <const int*>&indices[0], <const real*>&values[0], count,
                          &out[i, 0])
             finite &= is_finite(&out[i, 0], d)
-            saved += m * d - count * (4 * d + 100) - 500
+            saved += m * d - entry_cost * count * d
             i += 1
         if i < n:
             gemm[real](False, False, n - i, d, m, 1, &codes[i, 0], m, &atoms[0, 0], d,
