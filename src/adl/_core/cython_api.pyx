@@ -5,12 +5,26 @@ from libc.math cimport isfinite
 
 cimport adl._core.analysis.analysis_coding as analysis_coding
 cimport adl._core.learn.atom_update as atom_update
-cimport adl._core.pursuit.omp.batch_omp as batch_omp
 cimport adl._core.analysis.threshold as thresholds
-from adl._core.pursuit.dictionary cimport fill_gram, length, normalise, unscale_code
+from adl._core.pursuit.dictionary cimport (
+    Atoms, describe, fill_gram, length, normalise, unscale_code,
+)
+from adl._core.pursuit.greedy_step cimport Pursuit
+from adl._core.pursuit.omp.batch_omp cimport Batch, batch_omp, lay_out_batch
 from adl._core.pursuit.omp.coarse cimport coarse_stride, coarsen_gram
-from adl._core.pursuit.omp.residual_omp cimport residual_omp, residual_omp_work_size
+from adl._core.pursuit.omp.residual_omp cimport Block, lay_out_block, residual_omp
+from adl._core.pursuit.support cimport Codes, start_codes
+from adl._core.simd.arena cimport Arena, arena_on, entries_needed, measuring
 from adl._core.simd.peaks cimport row_stride
+
+from adl._core.tuning import OMP_SCREEN_FROM
+
+cdef Py_ssize_t[2][2] SCREEN_FROM = [
+    [OMP_SCREEN_FROM[selection, size] for size in (4, 8)] for selection in ("omp", "ols")
+]
+
+cdef enum:
+    HANDED_OVER = 8  # unfinished rows of OMP that go on together; few, to keep `work` small
 
 
 cdef inline bint is_size(Py_ssize_t n) noexcept nogil:
@@ -98,8 +112,16 @@ cdef Status omp_prepare(
 cdef Py_ssize_t omp_work_size(
     Py_ssize_t n_rows, Py_ssize_t n_features, Py_ssize_t n_atoms, Py_ssize_t k
 ) noexcept nogil:
-    return max(batch_omp.omp_work_size(n_rows, n_atoms, n_features, min(k, n_features)),
-               residual_omp_work_size(n_rows, n_atoms, n_features, min(k, n_features)))
+    """Measured in single precision, whose entries are the more."""
+    cdef Atoms[float] D
+    cdef Batch[float] batch
+    cdef Block[float] block
+    cdef Arena first = measuring(), second = measuring()
+    cdef Pursuit pursuit = Pursuit(min(k, n_features), 0, False)
+    describe[float](&D, NULL, n_atoms, n_features, NULL)
+    lay_out_batch[float](&batch, &D, n_rows, pursuit, &first)
+    lay_out_block[float](&block, &D, min(n_rows, <Py_ssize_t>HANDED_OVER), pursuit, &second)
+    return entries_needed[float](&first if first.used > second.used else &second, NULL)
 
 
 cdef Status omp(
@@ -115,17 +137,22 @@ cdef Status omp(
         return WORK_TOO_SMALL
     cdef const real* atoms = prepared + n_atoms * row_stride(n_atoms)
     cdef const real* lengths = atoms + n_atoms * n_features
-    cdef const short* coarse = <const short*>(lengths + n_atoms)
-    cdef Py_ssize_t steps = min(k, n_features)
-    cdef bint screened = batch_omp.worth_screening(n_atoms, steps, least_squares, real is float)
-    cdef Py_ssize_t total = batch_omp.batch_omp(
-        X, n_rows, n_features, atoms, n_atoms, prepared, steps, max_residual, least_squares,
-        values, indices, counts, work, coarse if screened else NULL, NULL,
-    )
-    if total >= 0:
-        total = residual_omp(X, n_rows, n_features, atoms, n_atoms, 0, NULL, NULL, NULL, steps,
-                             max_residual, least_squares, values, indices, counts, work, NULL)
-    if total < 0 or not unscale_code[real, real](values, indices, total, lengths):
+    cdef Atoms[real] D
+    cdef Batch[real] batch
+    cdef Block[real] block
+    cdef Codes[real] codes
+    cdef Arena first = arena_on(work), second = first
+    cdef Pursuit pursuit = Pursuit(min(k, n_features), max_residual, least_squares)
+    describe(&D, atoms, n_atoms, n_features, prepared)
+    if n_atoms * pursuit.limit >= SCREEN_FROM[least_squares != 0][sizeof(real) // 8]:
+        D.coarse = <const short*>(lengths + n_atoms)
+    start_codes(&codes, values, indices, counts)
+    lay_out_batch(&batch, &D, n_rows, pursuit, &first)
+    cdef Py_ssize_t unfinished = batch_omp(&D, &batch, X, n_rows, &codes)
+    if unfinished > 0:
+        lay_out_block(&block, &D, min(n_rows, <Py_ssize_t>HANDED_OVER), pursuit, &second)
+        unfinished = 0 if residual_omp(&D, &block, X, n_rows, &codes) else -1
+    if unfinished or not unscale_code[real, real](values, indices, codes.size, lengths):
         return NOT_FINITE
     return OK
 

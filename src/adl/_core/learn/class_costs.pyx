@@ -8,12 +8,12 @@ from libc.math cimport exp, log
 from libc.string cimport memcpy
 
 from adl._core.pursuit.active_set cimport (
-    Lasso, descend, lasso_work_size, place_lasso, settle, solve_lasso, strongest,
+    Lasso, descend, new_lasso, padded, settle, solve_lasso, strongest,
 )
-from adl._core.pursuit.dictionary cimport Checkpoint, Dictionary, aligned, describe
+from adl._core.pursuit.dictionary cimport Atoms, describe_arrays
 from adl._core.simd.blas cimport axpy
 from adl._core.simd.vector cimport real
-from adl._core.threads.checkpoint cimport checkpoint, pass_on
+from adl._core.threads.checkpoint cimport pass_on
 
 import numpy as np
 
@@ -26,7 +26,7 @@ cdef double LEAST_CHANGE = 1e-3  # of a probability, for the loss's slope to be 
 
 
 cdef inline double lasso_cost(
-    Lasso[real]* p, Dictionary[real]* D, const real* products, double alpha
+    Lasso[real]* p, Atoms[real]* D, const real* products, double alpha
 ) noexcept nogil:
     cdef Py_ssize_t i, j
     cdef const real* row
@@ -46,21 +46,17 @@ def lasso_costs(
     real alpha, double[:] out,
 ):
     """The least |x - zD|^2 / 2 + alpha |z|_1, over the atoms from `first` on that `gram` covers."""
-    cdef Dictionary[real] D
+    cdef Atoms[real] D
     cdef Lasso[real] p
-    cdef Py_ssize_t i, unfinished = 0, m = gram.shape[0]
-    describe[real](&D, <real*>NULL, m, m, &gram[0, 0])
-    D.checkpoint = <Checkpoint>checkpoint
-    cdef real[::1] work = np.empty(16 + lasso_work_size(m, m, limit), gram.base.dtype)
-    cdef real[::1] initial = np.zeros(D.stride, gram.base.dtype)
-    place_lasso(&p, &D, limit, False, aligned(&work[0]))
+    cdef Py_ssize_t i, unfinished = 0
+    describe_arrays[real](&D, None, gram)
+    _room = new_lasso(&p, &D, 1, limit, False)
     with nogil:
         for i in range(products.shape[0]):
-            memcpy(&initial[0], &products[i, first], m * sizeof(real))
-            unfinished += not solve_lasso(&p, &D, <const real*>&initial[0], alpha)
+            unfinished += not solve_lasso[real](&p, &D, padded(&p, &D, &products[i, first]), alpha)
             if D.stopped:
                 break
-            out[i] = lasso_cost(&p, &D, <const real*>&initial[0], alpha)
+            out[i] = lasso_cost(&p, &D, &products[i, first], alpha)
     pass_on(D.stopped)
     return unfinished
 
@@ -96,7 +92,7 @@ cdef inline void follow_chances(
 
 
 cdef inline void add_curvature(
-    Lasso[real]* p, Dictionary[real]* D, Dictionary[real]* B, const real[:, ::1] coef,
+    Lasso[real]* p, Atoms[real]* D, Atoms[real]* B, const real[:, ::1] coef,
     const double* logits, const double[::1] bias, double weight, real* initial,
 ) noexcept nogil:
     """Add z (bound - gram) = weight zW W' / 2 for the present code z, by the fewer rows."""
@@ -122,25 +118,22 @@ def supervised_costs(
     For the likeliest labels the code is refitted by a series of lassos on `bound`, as
     classify/synthesis/sdl.py explains. Each starts from the solution of the last.
     """
-    cdef Dictionary[real] D, B
+    cdef Atoms[real] D, B
     cdef Lasso[real] p
     cdef Py_ssize_t i, c, _, label, unfinished = 0, m = gram.shape[0], n_classes = coef.shape[0]
-    describe[real](&D, <real*>NULL, m, m, &gram[0, 0])
-    describe[real](&B, <real*>NULL, m, m, &bound[0, 0])
-    D.checkpoint = B.checkpoint = <Checkpoint>checkpoint
-    cdef real[::1] work = np.empty(16 + lasso_work_size(m, m, limit), gram.base.dtype)
-    cdef real[::1] initial = np.zeros(D.stride, gram.base.dtype)
+    describe_arrays[real](&D, None, gram)
+    describe_arrays[real](&B, None, bound)
+    _room = new_lasso(&p, &D, 1, limit, positive)
+    cdef real* initial = p.scratch.block
     cdef double[::1] plain = np.empty(n_classes), logits = np.empty(n_classes)
     cdef double[::1] chances = np.empty(n_classes)
     cdef real[::1] mixed = np.empty(m, gram.base.dtype)
     cdef real[::1] plain_touch = np.empty(m, gram.base.dtype)
     cdef unsigned char[::1] refitted = np.empty(n_classes, np.uint8)
     cdef double plain_total, total, cost, gain
-    place_lasso(&p, &D, limit, positive, aligned(&work[0]))
     with nogil:
         for i in range(products.shape[0]):
-            memcpy(&initial[0], &products[i, 0], m * sizeof(real))
-            unfinished += not solve_lasso(&p, &D, <const real*>&initial[0], alpha)
+            unfinished += not solve_lasso[real](&p, &D, padded(&p, &D, &products[i, 0]), alpha)
             if D.stopped:
                 break
             cost = lasso_cost(&p, &D, &products[i, 0], alpha)
@@ -159,11 +152,11 @@ def supervised_costs(
                         label = c
                 refitted[label], total = True, plain_total
                 memcpy(&logits[0], &plain[0], n_classes * sizeof(double))
-                memcpy(&initial[0], &plain_touch[0], m * sizeof(real))
+                memcpy(initial, &plain_touch[0], m * sizeof(real))
                 for _ in range(MAX_STEPS):
                     follow_chances(coef, &logits[0], total, &chances[0], &mixed[0])
-                    axpy[real](-weight, &mixed[0], &initial[0], m)
-                    axpy[real](weight, &coef[label, 0], &initial[0], m)
+                    axpy[real](-weight, &mixed[0], initial, m)
+                    axpy[real](weight, &coef[label, 0], initial, m)
                     if p.support.size:
                         strongest[real](&p, &B)
                         settle(&p, alpha)
@@ -174,8 +167,8 @@ def supervised_costs(
                     gain, out[i, label] = out[i, label] - cost, cost
                     if B.stopped or not gain > LEAST_GAIN * weight:
                         break
-                    memcpy(&initial[0], &products[i, 0], m * sizeof(real))
-                    add_curvature(&p, &D, &B, coef, &logits[0], bias, weight, &initial[0])
+                    memcpy(initial, &products[i, 0], m * sizeof(real))
+                    add_curvature(&p, &D, &B, coef, &logits[0], bias, weight, initial)
             if B.stopped:
                 break
     pass_on(D.stopped or B.stopped)

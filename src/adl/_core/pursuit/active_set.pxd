@@ -6,14 +6,17 @@
 # objective falls at every step, and linearly dependent atoms need no special case.
 
 from libc.math cimport sqrt
+from libc.string cimport memcpy, memset
 
-from adl._core.pursuit.dictionary cimport Dictionary, must_stop, overlaps, subtract_overlaps
-from adl._core.pursuit.support cimport (
-    Support, append, close_gap, explained, fresh_given, holds, list_size, move, place_support,
-    remove, solve, support_work_size,
+from adl._core.pursuit.dictionary cimport (
+    Atoms, Scratch, lay_out_scratch, must_stop, overlaps, subtract_overlaps,
 )
+from adl._core.pursuit.support cimport (
+    Support, append, close_gap, explained, fresh_given, holds, lay_out_support, move, remove, solve,
+)
+from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport dot
-from adl._core.simd.peaks cimport highest, mark_peaks, retire, row_stride
+from adl._core.simd.peaks cimport highest, mark_peaks, retire
 from adl._core.simd.vector cimport Vec, broadcast, epsilon, keep, lane_sum, lanes, load, real
 
 cdef enum:
@@ -26,38 +29,45 @@ cdef cppclass Lasso[T]:
     bint positive
     T noise  # of the correlations, at the end of a descent
     const T* initial  # c0
-    T* correlations
-    T* peaks
-    T* signs
-    T* signal
+    T* correlations  # c, which are the scratch's scores
+    T* signs  # of the support's coefficients
+    Scratch[T] scratch
 
 
-cdef inline Py_ssize_t lasso_work_size(
-    Py_ssize_t n_atoms, Py_ssize_t n_features, Py_ssize_t limit
+cdef inline void lay_out_lasso(
+    Lasso[real]* p, Atoms[real]* D, Py_ssize_t n_rows, Py_ssize_t limit, bint positive, Arena* arena
 ) noexcept nogil:
-    return (support_work_size(limit) + 2 * row_stride(n_atoms) + list_size(limit)
-            + list_size(n_features))
+    """The scratch's block has room for the correlations of n_rows signals."""
+    lay_out_support[real](&p.support, limit, arena)
+    lay_out_scratch[real](&p.scratch, D, n_rows, arena)
+    carve[real](arena, &p.signs, limit + 1)
+    p.limit, p.positive, p.correlations = limit, positive, p.scratch.scores
 
 
-cdef inline real* place_lasso(
-    Lasso[real]* p, Dictionary[real]* D, Py_ssize_t limit, bint positive, real* work
-) noexcept nogil:
-    """Lay out the solver in `work`; return the rest of `work`."""
-    p.limit, p.positive = limit, positive
-    p.correlations = place_support(&p.support, limit, work)
-    p.peaks = p.correlations + D.stride
-    p.signs = p.peaks + D.stride
-    p.signal = p.signs + list_size(limit)
-    return p.signal + list_size(D.n_features)
+cdef inline object new_lasso(
+    Lasso[real]* p, Atoms[real]* D, Py_ssize_t n_rows, Py_ssize_t limit, bint positive
+):
+    """Lay out a solver on memory of its own, which lasts as long as the result is held."""
+    cdef Arena arena = measuring()
+    lay_out_lasso(p, D, n_rows, limit, positive, &arena)
+    room = allocate(&arena)
+    lay_out_lasso(p, D, n_rows, limit, positive, &arena)
+    return room
 
 
-cdef inline Py_ssize_t strongest(Lasso[real]* p, Dictionary[real]* D) noexcept nogil:
+cdef inline real* padded(Lasso[real]* p, Atoms[real]* D, const real* products) noexcept nogil:
+    """A copy of one signal's products with the atoms, as `solve_lasso` takes them."""
+    memcpy(p.scratch.block, products, D.n_atoms * sizeof(real))
+    memset(p.scratch.block + D.n_atoms, 0, (D.stride - D.n_atoms) * sizeof(real))
+    return p.scratch.block
+
+
+cdef inline Py_ssize_t strongest(Lasso[real]* p, Atoms[real]* D) noexcept nogil:
     """Recompute the correlations; return the atom with the largest, or -1."""
-    subtract_overlaps(D, &p.support, <const real*>p.support.coefs, p.initial, p.correlations,
-                      p.peaks, p.signal)
+    subtract_overlaps[real](D, &p.support, p.support.coefs, p.initial, p.correlations, &p.scratch)
     if p.positive:
-        mark_peaks(p.correlations, D.n_atoms, False, p.peaks)
-    return highest(p.correlations, D.n_atoms, not p.positive, p.peaks)
+        mark_peaks(p.correlations, D.n_atoms, False, p.scratch.peaks)
+    return highest(p.correlations, D.n_atoms, not p.positive, p.scratch.peaks)
 
 
 cdef inline real excess_of(Lasso[real]* p, Py_ssize_t atom, real alpha) noexcept nogil:
@@ -126,7 +136,7 @@ cdef inline bint enter(
 
 
 cdef inline void enter_runners_up(
-    Lasso[real]* p, Dictionary[real]* D, Py_ssize_t atom, real alpha, real least_excess
+    Lasso[real]* p, Atoms[real]* D, Py_ssize_t atom, real alpha, real least_excess
 ) noexcept nogil:
     """Go down the correlations as last computed, and admit the atoms that are still strong.
 
@@ -136,8 +146,8 @@ cdef inline void enter_runners_up(
     cdef Py_ssize_t misses = 0
     cdef real squared_length, excess
     while misses < MOST_MISSES and not must_stop(D, 1, s.size):
-        retire(p.correlations, atom, not p.positive, p.peaks)
-        atom = highest(p.correlations, D.n_atoms, not p.positive, p.peaks)
+        retire(p.correlations, atom, not p.positive, p.scratch.peaks)
+        atom = highest(p.correlations, D.n_atoms, not p.positive, p.scratch.peaks)
         if atom < 0 or not excess_of(p, atom, alpha) > least_excess:
             return
         excess = excess_of(p, atom, alpha)
@@ -149,7 +159,7 @@ cdef inline void enter_runners_up(
             return
 
 
-cdef inline bint descend(Lasso[real]* p, Dictionary[real]* D, real alpha) noexcept nogil:
+cdef inline bint descend(Lasso[real]* p, Atoms[real]* D, real alpha) noexcept nogil:
     """From a settled support to the optimum, leaving its correlations. False if it cycles."""
     cdef Support[real]* s = &p.support
     cdef Py_ssize_t _, j, atom, refinements = 0
@@ -180,7 +190,7 @@ cdef inline bint descend(Lasso[real]* p, Dictionary[real]* D, real alpha) noexce
 
 
 cdef inline bint solve_lasso(
-    Lasso[real]* p, Dictionary[real]* D, const real* initial, real alpha
+    Lasso[real]* p, Atoms[real]* D, const real* initial, real alpha
 ) noexcept nogil:
     """Minimise |x - zD|^2 / 2 + alpha |z|_1, given the correlations of x."""
     p.initial, p.support.size, p.noise = initial, 0, 0
@@ -220,7 +230,7 @@ cdef inline real first_alpha(
 
 
 cdef inline bint solve_basis_pursuit(
-    Lasso[real]* p, Dictionary[real]* D, const real* initial, real bound, real resolution,
+    Lasso[real]* p, Atoms[real]* D, const real* initial, real bound, real resolution,
     real faintest,  # an atom that reaches less far along the residual does so by rounding error
 ) noexcept nogil:
     """Minimise |z|_1 with |x - zD| <= bound, given the correlations of an x of length one.

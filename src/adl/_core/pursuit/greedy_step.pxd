@@ -2,14 +2,19 @@
 
 from libc.math cimport sqrt
 
-from adl._core.pursuit.dictionary cimport Dictionary, length, support_products, synthesise
+from adl._core.pursuit.dictionary cimport Atoms, length, support_products, synthesise
 from adl._core.pursuit.support cimport Support, append, holds, inverse_trace, move, solve
 from adl._core.simd.blas cimport axpy
 from adl._core.simd.vector cimport Vec, broadcast, lane_sum, lanes, load, magnitude, real
 
+cdef struct Pursuit:
+    Py_ssize_t limit  # the most atoms in a code
+    double bound  # stop once the residual's norm is within this
+    bint least_squares  # take the atom that gains most, not the most correlated
+
 
 cdef inline real* admit(
-    Dictionary[real]* D, Support[real]* s, Py_ssize_t atom, real correlation, real squared_length,
+    Atoms[real]* D, Support[real]* s, Py_ssize_t atom, real correlation, real squared_length,
     double norm,
 ) noexcept nogil:
     """Add a unit atom, whose overlaps are in s.given, and refit by least squares.
@@ -35,7 +40,7 @@ cdef inline real* admit(
 
 
 cdef inline double misfit(
-    Dictionary[real]* D, Support[real]* s, const real* x, real* signal
+    Atoms[real]* D, Support[real]* s, const real* x, real* signal
 ) noexcept nogil:
     """Set signal = z D - x, and return its length."""
     synthesise(D, s, <const real*>s.coefs, signal)
@@ -49,7 +54,7 @@ cdef inline bint has_lost_digits(Support[real]* s, double norm) noexcept nogil:
 
 
 cdef inline void refine(
-    Dictionary[real]* D, Support[real]* s, const real* x, double norm, real* signal
+    Atoms[real]* D, Support[real]* s, const real* x, double norm, real* signal
 ) noexcept nogil:
     """Restore lost digits by fitting the true residual, for as long as that takes much off it."""
     cdef Py_ssize_t _

@@ -4,6 +4,7 @@
 
 from libc.math cimport sqrt
 
+from adl._core.simd.arena cimport Arena, carve
 from adl._core.simd.blas cimport dot
 from adl._core.simd.vector cimport Vec, broadcast, lane_sum, lanes, largest, load, real, store
 
@@ -16,40 +17,40 @@ cdef cppclass Support[T]:
     T* halfway
     T* solved
 
-
-cdef inline Py_ssize_t list_size(Py_ssize_t limit) noexcept nogil:
-    return limit // 16 * 16 + 16
-
-
-cdef inline Py_ssize_t support_work_size(Py_ssize_t limit) noexcept nogil:
-    cdef Py_ssize_t size = list_size(limit)
-    return 5 * size + size * (size + 16) // 2
+cdef cppclass Codes[T]:  # rows of non-zeros, packed end to end and sorted by atom within a row
+    T* values
+    int* indices
+    int* counts  # one a row
+    Py_ssize_t size  # non-zeros so far
 
 
-cdef inline real* place_support(Support[real]* s, Py_ssize_t limit, real* work) noexcept nogil:
-    """Lay out a support of up to `limit` atoms in `work`; return the rest of `work`."""
-    cdef Py_ssize_t size = list_size(limit)
+cdef inline void lay_out_support(Support[real]* s, Py_ssize_t limit, Arena* arena) noexcept nogil:
+    """An empty support of up to `limit` atoms."""
     s.size = 0
-    s.atoms = <int*>work
-    s.coefs = work + size
-    s.given = work + 2 * size
-    s.halfway = work + 3 * size
-    s.solved = work + 4 * size
-    s.factor = work + 5 * size
-    return work + support_work_size(limit)
+    carve[int](arena, &s.atoms, limit + 1)
+    carve[real](arena, &s.coefs, limit + 1)
+    carve[real](arena, &s.given, limit + 1)
+    carve[real](arena, &s.halfway, limit + 1)
+    carve[real](arena, &s.solved, limit + 1)
+    carve[real](arena, &s.factor, row_start(s.coefs, limit))
 
 
 cdef inline Py_ssize_t row_length(const real* like, Py_ssize_t j) noexcept nogil:
     return (j | (lanes(like) - 1)) + 1
 
 
+cdef inline Py_ssize_t row_start(const real* like, Py_ssize_t j) noexcept nogil:
+    """The sum of the lengths of the rows before j."""
+    return row_length(like, j) * (j + (j & (lanes(like) - 1))) >> 1
+
+
 cdef inline real* factor_row(real* factor, Py_ssize_t j) noexcept nogil:
-    return factor + (row_length(factor, j) * (j + (j & (lanes(factor) - 1))) >> 1)
+    return factor + row_start(factor, j)
 
 
 cdef inline real inverse_trace(Support[real]* s) noexcept nogil:
     """The trace of G^-1, which is large if the atoms are nearly dependent."""
-    return dot[real](s.factor, s.factor, factor_row(s.factor, s.size) - s.factor)
+    return dot[real](s.factor, s.factor, row_start(s.factor, s.size))
 
 
 cdef inline bint holds(Support[real]* s, int atom) noexcept nogil:
@@ -186,24 +187,31 @@ cdef inline void drop_below(Support[real]* s, real level) noexcept nogil:
     s.size = n
 
 
-cdef inline Py_ssize_t write_code(Support[real]* s, real* values, int* indices) noexcept nogil:
-    """Write the non-zeros sorted by atom; return how many, or -1 if one is not finite."""
-    cdef Py_ssize_t i, j, first = 0
+cdef inline void start_codes(
+    Codes[real]* codes, real* values, int* indices, int* counts
+) noexcept nogil:
+    codes.values, codes.indices, codes.counts, codes.size = values, indices, counts, 0
+
+
+cdef inline bint write_code(Support[real]* s, Codes[real]* codes, Py_ssize_t row) noexcept nogil:
+    """Add the support's non-zeros as the next row. False if one is not finite."""
+    cdef Py_ssize_t i, j, first
     cdef int ranks[8]
     for j in range(s.size):
-        if not 0 < abs(s.coefs[j]) <= largest(values):
+        if not 0 < abs(s.coefs[j]) <= largest(s.coefs):
             if s.coefs[j] != 0:
-                return -1
+                return False
             drop_below[real](s, 0)
-            return write_code(s, values, indices)
-    while first < s.size:  # eight at a time, which compiles to vector comparisons
+            return write_code(s, codes, row)
+    for first in range(0, s.size, 8):  # eight at a time, which compiles to vector comparisons
         for i in range(8):
             ranks[i] = 0
         for j in range(s.size):
             for i in range(8):
                 ranks[i] += s.atoms[j] < s.atoms[first + i]
         for i in range(min(8, s.size - first)):
-            indices[ranks[i]] = s.atoms[first + i]
-            values[ranks[i]] = s.coefs[first + i]
-        first += 8
-    return s.size
+            codes.indices[codes.size + ranks[i]] = s.atoms[first + i]
+            codes.values[codes.size + ranks[i]] = s.coefs[first + i]
+    codes.counts[row] = s.size
+    codes.size += s.size
+    return True

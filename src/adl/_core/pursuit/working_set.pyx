@@ -1,14 +1,14 @@
 """One round of the working-set lasso."""
 
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy
 
 from adl._core.analysis.threshold cimport threshold_work_size, top_k
-from adl._core.pursuit.active_set cimport Lasso, lasso_work_size, place_lasso, solve_lasso
-from adl._core.pursuit.dictionary cimport Checkpoint, Dictionary, aligned, describe, fill_gram
-from adl._core.simd.blas cimport axpy, correlate, dot
+from adl._core.pursuit.active_set cimport Lasso, new_lasso, solve_lasso
+from adl._core.pursuit.dictionary cimport Atoms, correlations, describe_arrays, fill_gram
+from adl._core.pursuit.greedy_step cimport misfit
 from adl._core.simd.peaks cimport row_stride
 from adl._core.simd.vector cimport real
-from adl._core.threads.checkpoint cimport checkpoint, pass_on
+from adl._core.threads.checkpoint cimport pass_on
 
 import numpy as np
 
@@ -28,25 +28,21 @@ def improve(
 
     Return how many rows were left where the solver did not converge.
     """
-    cdef Dictionary[real] D
+    cdef Atoms[real] D
     cdef Lasso[real] p
     cdef Py_ssize_t at, i, j, size, unfinished = 0, d = X.shape[1], n_atoms = atoms.shape[0]
-    cdef Py_ssize_t limit = min(widest, values.shape[1])
-    dtype = np.float32 if real is float else np.float64
-    cdef real[::1] work = np.zeros(
-        32 + lasso_work_size(widest, d, limit) + (widest + 1) * row_stride(widest), dtype
-    )
-    cdef real[:, ::1] chosen = np.empty((widest + 1, d), dtype)
+    cdef real[:, ::1] chosen = np.empty((widest, d), values.base.dtype)
+    cdef real[:, ::1] gram = np.empty((widest, row_stride(widest)), values.base.dtype)
     cdef float[::1] ranking = np.empty(threshold_work_size(n_atoms), np.float32)
     cdef float[::1] best = np.empty(growth + 16, np.float32)
     cdef int[::1] members = np.empty(widest + 16, np.intc)
-    cdef real* residual = &chosen[widest, 0]
-    cdef real* initial
-    cdef real* gram
+    cdef const real* initial
     cdef int* newcomers
     cdef float strongest
-    cdef double cost, spent = 0
-    cdef bint converged, stopped = False
+    cdef double cost
+    cdef bint converged
+    describe_arrays[real](&D, chosen, gram)
+    _room = new_lasso(&p, &D, 1, min(widest, values.shape[1]), False)
     with nogil:
         for at in range(rows.shape[0]):
             i, improved[at] = rows[at], False
@@ -65,24 +61,17 @@ def improve(
 
             for j in range(size):
                 memcpy(&chosen[j, 0], &atoms[members[j], 0], d * sizeof(real))
-            describe[real](&D, &chosen[0, 0], size, d, <real*>NULL)
-            initial = place_lasso(&p, &D, min(size, limit), False, aligned(&work[0]))
-            D.gram = gram = aligned(initial + D.stride)
-            fill_gram[real](D.atoms, size, d, 0, size, gram)
-            memset(initial, 0, D.stride * sizeof(real))
-            correlate[real](&X[i, 0], 1, d, D.atoms, size, initial, D.stride)
-            D.checkpoint, D.spent = <Checkpoint>checkpoint, spent + <double>size * size * d / 8
-            converged = solve_lasso(&p, &D, <const real*>initial, alpha)
-            spent, stopped = D.spent, D.stopped
-            if stopped:
+            D.n_atoms, D.stride, p.limit = size, row_stride(size), min(size, values.shape[1])
+            D.spent += <double>size * size * d / 8
+            fill_gram[real](D.atoms, size, d, 0, size, &gram[0, 0])
+            initial = correlations[real](&D, &X[i, 0], 1, 0, &p.scratch)
+            converged = solve_lasso(&p, &D, initial, alpha)
+            if D.stopped:
                 break
 
-            memcpy(residual, &X[i, 0], d * sizeof(real))
-            cost = 0
+            cost = misfit(&D, &p.support, &X[i, 0], p.scratch.signal) ** 2 / 2
             for j in range(p.support.size):
-                axpy[real](-p.support.coefs[j], &chosen[p.support.atoms[j], 0], residual, d)
                 cost += alpha * abs(p.support.coefs[j])
-            cost += dot[real](residual, residual, d) / 2
             if not cost < costs[i]:  # only rounding is left
                 unfinished += not converged
                 continue
@@ -90,6 +79,6 @@ def improve(
             for j in range(p.support.size):
                 values[i, j], indices[i, j] = p.support.coefs[j], members[p.support.atoms[j]]
             for j in range(d):
-                residuals[i, j] = residual[j]
-    pass_on(stopped)
+                residuals[i, j] = -p.scratch.signal[j]
+    pass_on(D.stopped)
     return unfinished

@@ -33,10 +33,16 @@ cdef inline Arena arena_on(void* memory) noexcept nogil:
     return Arena(<char*>((<size_t>memory + CACHE_LINE - 1) & -<size_t>CACHE_LINE), 0)
 
 
+cdef inline void* carve_bytes(Arena* arena, Py_ssize_t size) noexcept nogil:
+    """So many bytes, not cleared, or NULL while measuring. They start and end on a cache line."""
+    cdef Py_ssize_t place = arena.used
+    arena.used += (size + CACHE_LINE - 1) & -<Py_ssize_t>CACHE_LINE
+    return arena.start + place if arena.start else NULL
+
+
 cdef inline void carve(Arena* arena, item** array, Py_ssize_t size) noexcept nogil:
-    """Point `array` at so many entries, not cleared. They start and end on a cache line."""
-    array[0] = <item*>(arena.start + arena.used) if arena.start else NULL
-    arena.used += (size * <Py_ssize_t>sizeof(item) + CACHE_LINE - 1) & -<Py_ssize_t>CACHE_LINE
+    """Point `array` at so many entries."""
+    array[0] = <item*>carve_bytes(arena, size * sizeof(item))
 
 
 cdef inline Py_ssize_t entries_needed(const Arena* arena, const real* like) noexcept nogil:

@@ -27,11 +27,6 @@ cdef inline Py_ssize_t block_count(const real* like, Py_ssize_t n) noexcept nogi
     return <size_t>(n + block_size(like) - 1) // <size_t>block_size(like)
 
 
-cdef inline Py_ssize_t zigzag(Py_ssize_t i, Py_ssize_t n, Py_ssize_t step) noexcept nogil:
-    """Backwards on odd steps, so that a pass starts on what the last one left in the cache."""
-    return n - 1 - i if step & 1 else i
-
-
 cdef inline void mark_peaks(
     const real* scores, Py_ssize_t n, bint either_sign, real* peaks
 ) noexcept nogil:

@@ -3,7 +3,7 @@
 
 from libc.string cimport memset
 
-from adl._core.simd.peaks cimport lowest_bit, row_stride, zigzag
+from adl._core.simd.peaks cimport lowest_bit, row_stride
 from adl._core.simd.vector cimport (
     Fixed, bits_above, fixed_lanes, fixed_load, fixed_magnitude, fixed_max, fixed_maximum, fixed_of,
     fixed_store, real,
@@ -60,14 +60,13 @@ cdef inline void subtract_rows(
 
 cdef inline short coarse_pass(
     const short* start, const short** rows, const Fixed* weights, Py_ssize_t n_rows,
-    Py_ssize_t n_atoms, Py_ssize_t step, short* out, short* peaks,
+    Py_ssize_t n_atoms, short* out, short* peaks,
 ) noexcept nogil:
     """out = start - weights @ rows, with each group's lane-wise peak sizes. Returns the top."""
-    cdef Py_ssize_t i, span, at, j, v, width = fixed_lanes(), vectors = GROUP // fixed_lanes()
+    cdef Py_ssize_t span, at, j, v, width = fixed_lanes(), vectors = GROUP // fixed_lanes()
     cdef Fixed total[16]
     cdef Fixed peak, top = fixed_of(0)
-    for i in range(span_count(n_atoms)):
-        span = zigzag(i, span_count(n_atoms), step)
+    for span in range(span_count(n_atoms)):
         at = span * SPAN
         for v in range(2 * vectors):
             total[v] = fixed_load(start + at + v * width)
@@ -103,19 +102,3 @@ cdef inline Py_ssize_t list_above(
             count += 1
             found &= found - 1
     return count
-
-
-cdef inline short subtract_squares(
-    const short* row, Py_ssize_t n_atoms, short* room
-) noexcept nogil:
-    """room -= row^2, wrapping around. Returns the most that any entry is now below zero."""
-    cdef Py_ssize_t at = 0, _, width = fixed_lanes()
-    cdef Fixed entry, zero = fixed_of(0), worst = fixed_of(-FULL_SCALE)
-    while at < n_atoms:
-        for _ in range(GROUP // width):
-            entry = fixed_load(row + at)
-            entry = fixed_load(room + at) - entry * entry
-            fixed_store(room + at, entry)
-            worst = fixed_maximum(worst, zero - entry)
-            at += width
-    return fixed_max(worst)

@@ -6,16 +6,16 @@
 from libc.float cimport FLT_EPSILON
 from libc.math cimport INFINITY, sqrtf
 
-from adl._core.pursuit.dictionary cimport Dictionary, overlaps
+from adl._core.pursuit.dictionary cimport Atoms, Scratch, overlaps
 from adl._core.pursuit.gains cimport gain_of
 from adl._core.pursuit.omp.coarse cimport (
     MOST_CANDIDATES, MOST_TERMS, SPAN, coarse_stride, nearest, span_count, subtract_rows,
 )
 from adl._core.pursuit.omp.screen cimport (
-    RANGE, Scratch, Screen, completed, completed_error, measure_moves, rebase,
+    RANGE, Screen, completed, completed_error, measure_moves, rebase,
 )
 from adl._core.pursuit.support cimport Support, explained, solve
-from adl._core.simd.peaks cimport highest, list_reaching, mark_peaks, zigzag
+from adl._core.simd.peaks cimport highest, list_reaching, mark_peaks
 from adl._core.simd.vector cimport Fixed, fixed_lanes, fixed_load, fixed_of, fixed_store, real
 
 cdef enum:
@@ -23,40 +23,40 @@ cdef enum:
 
 
 cdef inline void bound_gains(
-    Screen[real]* screen, Dictionary[real]* D, Support[real]* s,
+    Screen[real]* screen, Atoms[real]* D, Support[real]* s,
     const real* direction,  # NULL if the distances have it already
     float rounding,  # of a correlation
     float* gains,
 ) noexcept nogil:
     cdef const short* rows[MOST_TERMS]
     cdef Fixed moves[MOST_TERMS]
-    cdef Fixed turns[MOST_TERMS]
+    cdef Fixed weights[MOST_TERMS]
     cdef Fixed total[16]
     cdef short sums[SPAN]
     cdef short products[SPAN]
-    cdef Py_ssize_t i, j, at, width = fixed_lanes(), n_turns = s.size if direction else 0
+    cdef Py_ssize_t i, j, at, width = fixed_lanes(), n_weights = s.size if direction else 0
     cdef float* distances = screen.distances
     cdef float size, overlap, bulk = 0, greatest = 1
-    for j in range(n_turns):
+    for j in range(n_weights):
         bulk += abs(direction[j])
         greatest = max(greatest, <float>abs(direction[j]))
     cdef float unit = RANGE / greatest, step = <float>(32768.0 / 32767) / unit
-    cdef float error = (n_turns * <float>1.02 + bulk * unit / 65536) * step
+    cdef float error = (n_weights * <float>1.02 + bulk * unit / 65536) * step
     for j in range(s.size):
         rows[j] = D.coarse + s.atoms[j] * coarse_stride(D.n_atoms)
         moves[j] = fixed_of(nearest(screen.moves[j]))
-    for j in range(n_turns):
-        turns[j] = fixed_of(nearest(<real>(direction[j] * unit)))
+    for j in range(n_weights):
+        weights[j] = fixed_of(nearest(<real>(direction[j] * unit)))
     screen.error_energy += error * error
     for i in range(span_count(D.n_atoms)):
-        at = zigzag(i, span_count(D.n_atoms), s.size) * SPAN
+        at = i * SPAN
         for j in range(SPAN // width):
             total[j] = fixed_load(screen.base + at + j * width)
         subtract_rows(rows, moves, s.size, at, total)
         for j in range(SPAN // width):
             fixed_store(&sums[j * width], total[j])
             total[j] = fixed_of(0)
-        subtract_rows(rows, turns, n_turns, at, total)
+        subtract_rows(rows, weights, n_weights, at, total)
         for j in range(SPAN // width):
             fixed_store(&products[j * width], total[j])
         for j in range(SPAN):
@@ -76,7 +76,7 @@ cdef inline float least_gain(Screen[real]* screen, Py_ssize_t atom, float size) 
 
 
 cdef inline Py_ssize_t shortlist(
-    Screen[real]* screen, Dictionary[real]* D, Support[real]* s, const real* direction,
+    Screen[real]* screen, Atoms[real]* D, Support[real]* s, const real* direction,
     Scratch[real]* scratch, int* atoms,
 ) noexcept nogil:
     """List the atoms that may gain most; 0 if that fails."""
@@ -108,8 +108,8 @@ cdef inline Py_ssize_t shortlist(
 
 
 cdef inline Py_ssize_t most_gaining(
-    Screen[real]* screen, Dictionary[real]* D, Support[real]* s, const real* initial,
-    const real* direction, real advance, double norm, Scratch[real]* scratch,
+    Screen[real]* screen, Atoms[real]* D, Support[real]* s, const real* direction, real advance,
+    double norm, Scratch[real]* scratch,
 ) noexcept nogil:
     """The atom that would lower the residual most, -1 if none would, or UNDECIDED."""
     cdef int atoms[MOST_CANDIDATES + 1]
@@ -127,7 +127,7 @@ cdef inline Py_ssize_t most_gaining(
         count = shortlist(screen, D, s, direction, scratch, atoms)
         direction = NULL
     if not 0 < count <= most:
-        rebase(screen, D, s, initial, scratch)
+        rebase(screen, D, s, scratch)
         if not (screen.unit and measure_moves(screen, s, <real>(1 / screen.unit))):
             return UNDECIDED
         count = shortlist(screen, D, s, direction, scratch, atoms)
@@ -138,7 +138,7 @@ cdef inline Py_ssize_t most_gaining(
     for j in range(count):
         distance = overlaps[real](D, s, atoms[j])
         distance -= solve[real](s)
-        gain = gain_of(<real>((initial[atoms[j]] - explained[real](s)) / norm), distance)
+        gain = gain_of(<real>((screen.initial[atoms[j]] - explained[real](s)) / norm), distance)
         if gain > top:
             best, top = atoms[j], gain
     return best
