@@ -14,7 +14,7 @@ from adl.coding.dictionary import Dictionary, padded_gram
 from adl.coding.search import narrow, search_gram, search_plan
 
 _LEAST_MARGIN = 1000  # alpha over the rounding of a correlation, for float32 to be enough
-_USUAL_STEPS = 10
+_USUAL_STEPS = 8
 
 
 class Lasso(Coder):
