@@ -7,6 +7,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import adl
 from adl._core import kernels
+from adl.coding.dictionary import Dictionary
+from adl.coding.sparse_coder import CODERS
 from tests.reference.planted import planted
 
 
@@ -59,3 +61,13 @@ def test_an_option_of_another_method_is_refused():
         adl.SparseCoder(np.eye(2), alpha=1, n_nonzero_coefs=1).transform(np.eye(2))
     with pytest.raises(ValueError, match="does not take mask"):
         adl.SparseCoder(np.eye(2), alpha=1).transform(np.eye(2), mask=np.eye(2))
+
+
+@pytest.mark.parametrize("method", CODERS)
+def test_blocks_get_the_codes_of_the_public_function(rng, method):
+    X, D = rng.standard_normal((60, 20)), rng.standard_normal((50, 20))
+    options = {"alpha": 0.5} if method == "lasso" else {}
+    encode = CODERS[method](**options).for_blocks(Dictionary(D, float), len(X), None)
+    codes = np.vstack([encode(block).toarray() for block in np.split(X, [1, 25])])
+    assert codes.any(axis=1).sum() > 1
+    np.testing.assert_allclose(codes, getattr(adl, method)(X, D, **options).toarray(), atol=1e-9)

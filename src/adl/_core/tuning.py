@@ -1,6 +1,6 @@
 """The crossovers between two ways of doing one job, which depend on the processor.
 
-Either way gives the same result, up to rounding. ``python -m bench.tune`` measures each again.
+Either way gives the same result, up to rounding. ``python -m bench.tune`` measures them again.
 """
 
 import numpy as np
