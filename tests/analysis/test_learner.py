@@ -111,7 +111,7 @@ def test_a_bad_step_shows_in_the_objective(rng, monkeypatch):
     def spoil(dictionary, cross):
         dictionary.V = unit_rows(dictionary.V + next(sizes) * rng.standard_normal((12, 12)))
 
-    monkeypatch.setattr("adl.analysis.update.Dictionary.descend", spoil)
+    monkeypatch.setattr("adl.analysis.update.Descent.descend", spoil)
     model = ADL(n_nonzero_coefs=2, init=basis, max_iter=1)
     sizes = iter([0, 0.1])
     still, spoiled = (model.fit(X).objective_[-1] for _ in range(2))

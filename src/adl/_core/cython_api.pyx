@@ -180,7 +180,5 @@ cdef Status update_atom(
         residual = residuals + rows[i] * n_features
         if not isfinite(coefs[i] + length(residual, n_features)):
             return NOT_FINITE
-    atom_update.update_atom(
-        atom, n_features, residuals, NULL, rows, coefs, n_users, steps, <real>0, 0, work
-    )
+    atom_update.update_atom(atom, n_features, residuals, rows, coefs, n_users, steps, work)
     return OK

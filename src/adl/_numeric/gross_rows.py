@@ -13,9 +13,7 @@ _FAR = 3  # a gross row is this many times as long as any of those
 _GAP = 2  # a row stands apart if it is this many times as long as the next shorter one,
 _LEVERAGE = 0.3  # or has this share of the energy of all shorter rows
 _LEAST_LEVERAGE = 0.02  # once one does, rows with this share are gross too
-_REMEMBERED = (
-    512  # lengths of a stream's last rows, beside which a small batch shows its gross ones
-)
+_REMEMBERED = 512  # lengths of a stream's last rows, beside which a batch shows its gross ones
 
 
 def all_lengths(

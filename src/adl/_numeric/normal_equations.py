@@ -9,7 +9,6 @@ import numpy as np
 import scipy.linalg
 
 from adl._core.threads.parallel import for_each, map_tasks, row_chunks
-from adl._core.tuning import THREAD_COST
 from adl._estimator.validation import check_memory
 from adl._numeric.linalg import matmul
 
@@ -27,8 +26,6 @@ def _tiles(length: int, most: int) -> list[slice]:
 def lower_gram(A: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """``A.T @ A`` in float64."""
     size = A.shape[1]
-    if A.size * size < THREAD_COST and len(A) <= _GRAM_DEPTH:
-        return np.asarray(A.T @ A, np.float64)
     check_memory((size, size), np.float64, "The Gram matrix")
     gram = np.zeros((size, size))
     tiles = _tiles(size, min(_GRAM_TILE, max(256, size // 2 + 1)))
@@ -79,9 +76,6 @@ def _factorise(A: np.ndarray, n_jobs: int | None) -> None:
 
 def cholesky(gram: np.ndarray, n_jobs: int | None) -> np.ndarray | None:
     """L with ``L @ L.T = gram``, which is overwritten; None if it is not positive definite."""
-    if len(gram) <= _PROMPT_SIZE:
-        upper, failed = scipy.linalg.lapack.dpotrf(gram.T, overwrite_a=True)
-        return None if failed else upper.T
     try:
         _factorise(gram, n_jobs)
     except np.linalg.LinAlgError:
@@ -103,11 +97,8 @@ def invert_lower(factor: np.ndarray, n_jobs: int | None = 1) -> np.ndarray:
 
 def inverse(factor: np.ndarray, n_jobs: int | None) -> np.ndarray:
     """``inv(L @ L.T)``, in full."""
-    if len(factor) <= _PROMPT_SIZE:
-        lower = scipy.linalg.lapack.dpotri(factor.T)[0].T
-    else:
-        lower = np.tril(lower_gram(invert_lower(factor, n_jobs), n_jobs))
-    return lower + np.tril(lower, -1).T
+    root = invert_lower(factor, n_jobs)
+    return matmul(root.T, root, n_jobs)
 
 
 def solve(factor: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._core.threads.budget import single_threaded_blas
-from adl._core.threads.parallel import for_each, interruptible, row_chunks
+from adl._core.threads.parallel import interruptible
 from adl._estimator.base import Transformer, fitting
 from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.kept import kept
@@ -33,7 +33,7 @@ from adl.analysis.statistics import (
     second_moments,
     span_spectrum,
 )
-from adl.analysis.update import Dictionary
+from adl.analysis.update import Descent
 from adl.coding.analysis import Threshold, check_threshold, threshold_codes
 from adl.coding.decode import decode
 
@@ -153,27 +153,26 @@ class ADL(Transformer):
             if wide
             else covariance_spectrum(covariance)
         )
-        dictionary, weights = self._dictionary(
-            W, threshold, spectrum, n_samples, sums.dtype, resume
-        )
+        descent, weights = self._descent(W, threshold, spectrum, n_samples, sums.dtype, resume)
         basis = None
-        if _repays_projection(data, dictionary.axes):
-            basis = dictionary.leave_axes()
-            sums = RowSums(_projected(sums, basis), self.n_jobs)
+        if _repays_projection(data, descent.axes):
+            basis = descent.leave_axes()
+            projected = np.vstack(*sums(lambda block: ([block @ basis],), basis.size))
+            sums = RowSums(projected, self.n_jobs)
 
         def record(W: np.ndarray) -> None:
             W = W if basis is None else unit_rows(matmul(W, basis.T, self.n_jobs))
             self._record(W, given, weights, stream=None)
 
-        W = dictionary.atoms()
+        W = descent.atoms()
         cross, misfit = coding_statistics(sums, W, threshold)
-        objective = misfit + dictionary.penalty_value()
-        rounding = _ROUNDING * float(np.finfo(W.dtype).eps) * dictionary.unit * len(W)
+        objective = misfit + descent.penalty_value()
+        rounding = _ROUNDING * float(np.finfo(W.dtype).eps) * descent.unit * len(W)
         while True:
-            dictionary.descend(cross)
-            updated = dictionary.atoms()
+            descent.descend(cross)
+            updated = descent.atoms()
             cross, misfit = coding_statistics(sums, updated, threshold)
-            value = misfit + dictionary.penalty_value()
+            value = misfit + descent.penalty_value()
             if not 0 <= value - objective <= rounding:  # a larger rise is a fault, and shows
                 W, objective = updated, value
             yield Pass(objective, partial(record, W), size=misfit)
@@ -196,14 +195,14 @@ class ADL(Transformer):
 
         spectrum = covariance_spectrum(stream["covariance"])
         count = stream["count"]
-        dictionary, weights = self._dictionary(W, threshold, spectrum, count, sums.dtype, resume)
-        cross, misfit = coding_statistics(sums, dictionary.atoms(), threshold)
-        value = misfit + dictionary.penalty_value() * n_samples / count
+        descent, weights = self._descent(W, threshold, spectrum, count, sums.dtype, resume)
+        cross, misfit = coding_statistics(sums, descent.atoms(), threshold)
+        value = misfit + descent.penalty_value() * n_samples / count
         stream["cross"] = fade * stream["cross"] + cross
-        dictionary.descend(stream["cross"])
+        descent.descend(stream["cross"])
         self.objective_ = np.append(self.objective_ if past else [], value)
         self.n_iter_ = len(self.objective_)
-        self._record(dictionary.atoms(), sums, weights, stream)
+        self._record(descent.atoms(), sums, weights, stream)
         return self
 
     @lazy_on_dask
@@ -244,7 +243,7 @@ class ADL(Transformer):
         automatic = check_auto_or_number(self.logdet_weight, "logdet_weight") is None
         return len(W) < W.shape[1] and automatic and isinstance(self.init, str)
 
-    def _dictionary(
+    def _descent(
         self,
         W: np.ndarray,
         threshold: Threshold,
@@ -252,7 +251,7 @@ class ADL(Transformer):
         n_samples: float,
         dtype: np.dtype,
         resume: bool,
-    ) -> tuple[Dictionary, Weights]:
+    ) -> tuple[Descent, Weights]:
         logdet = check_auto_or_number(self.logdet_weight, "logdet_weight")
         coherence = check_auto_or_number(self.coherence_weight, "coherence_weight")
         n_atoms, n_axes = W.shape
@@ -277,7 +276,7 @@ class ADL(Transformer):
             strong = spectrum.energies[:n_atoms] > 1e3 * np.finfo(dtype).eps * spectrum.energies[0]
             axes = spectrum.axes[:, : strong.sum()].T
             W[: len(axes)] = np.copysign(1, np.vecdot(axes, W[: len(axes)]))[:, None] * axes
-        return Dictionary(W.astype(dtype), spectrum, weights, self.n_jobs), weights
+        return Descent(W.astype(dtype), spectrum, weights, self.n_jobs), weights
 
     def _record(self, W: np.ndarray, sums: RowSums, weights: Weights, stream: dict | None) -> None:
         self.components_ = W.astype(working_dtype(sums.X), copy=False)
@@ -290,16 +289,6 @@ def _repays_projection(X: Any, axes: np.ndarray) -> bool:
     """Whether to hold the samples' coordinates on the few axes that the atoms are confined to."""
     few = 2 * axes.shape[1] <= axes.shape[0] and not is_dask_array(X)
     return few and len(X) * axes[0].nbytes <= _PROJECTED_BYTES
-
-
-def _projected(sums: RowSums, axes: np.ndarray) -> np.ndarray:
-    out = np.empty((len(sums.X), axes.shape[1]), axes.dtype)
-
-    def fill(rows: slice) -> None:
-        np.matmul(sums.read(rows), axes, out=out[rows])
-
-    for_each(fill, row_chunks(len(out), axes.size, len(axes) * axes.itemsize), sums.n_jobs)
-    return out
 
 
 def _transposed_inverse(W: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks
-from adl._core.tuning import THREAD_COST
 from adl._numeric.linalg import matmul
 from adl._numeric.normal_equations import cholesky, inverse, lower_gram
 from adl.coding.analysis import Threshold
@@ -28,8 +27,7 @@ def _close_pairs(W: np.ndarray, free: float, n_jobs: int | None) -> np.ndarray:
     def band(first: int) -> np.ndarray:
         return kernels.coherence.close_pairs(singles, first, min(first + _BAND, len(W)), level)
 
-    threads = n_jobs if len(W) * W.size > 4 * THREAD_COST else 1
-    return np.concatenate(map_tasks(band, range(0, len(W), _BAND)[::-1], threads))
+    return np.concatenate(map_tasks(band, range(0, len(W), _BAND)[::-1], n_jobs)).reshape(-1, 2)
 
 
 class Weights(NamedTuple):

@@ -14,12 +14,7 @@ def _inner(A: np.ndarray, B: np.ndarray) -> float:
     return float(np.vecdot(A, B).sum(dtype=np.float64))
 
 
-def _normalised(A: np.ndarray) -> np.ndarray:
-    A /= np.sqrt(np.vecdot(A, A))[:, None]
-    return A
-
-
-class Dictionary:
+class Descent:
     """An analysis dictionary under descent.
 
     It is held as V = W axes, where X'X is diagonal and the penalties are unchanged. Everything is
@@ -39,12 +34,12 @@ class Dictionary:
         if weights.logdet and self.penalty.is_singular():
             # No gradient raises the rank of a singular start, so move off it.
             nudge = np.random.default_rng(0).standard_normal(W.shape) / (100 * W.shape[1] ** 0.5)
-            self.V = _normalised(matmul(W + nudge.astype(W.dtype), self.axes, n_jobs))
+            self.V = unit_rows(matmul(W + nudge.astype(W.dtype), self.axes, n_jobs))
             self.penalty = Penalty(self.V, self.weights, n_jobs)
-        self.boldness = 1.0  # the step that last worked, over the step that was predicted
+        self.step_ratio = 1.0  # the step that last worked, over the step that was predicted
 
     def atoms(self) -> np.ndarray:
-        return _normalised(matmul(self.V, self.axes.T, self.n_jobs))
+        return unit_rows(matmul(self.V, self.axes.T, self.n_jobs))
 
     def leave_axes(self) -> np.ndarray:
         """Return the axes; from now on, atoms and samples are in coordinates on them."""
@@ -89,9 +84,9 @@ class Dictionary:
     ) -> bool:
         slope = _inner(gradient, direction)
         predicted = -slope / _inner(direction * curvature, direction)
-        step = predicted * self.boldness
+        step = predicted * self.step_ratio
         for _ in range(_BACKTRACKS):
-            V = _normalised(self.V + step * direction)
+            V = unit_rows(self.V + step * direction)
             penalty = Penalty(V, self.weights, self.n_jobs)
             # The data term is quadratic, so its change comes from the move without cancellation.
             move = V - self.V
@@ -103,7 +98,7 @@ class Dictionary:
             best = 0.5 / max(1 - achieved, 0.25)
             if achieved > 0.01:
                 self.V, self.penalty = V, penalty
-                self.boldness = min(float(step / predicted * best**0.5), 2.0)
+                self.step_ratio = min(float(step / predicted * best**0.5), 2.0)
                 data_gradient += bend
                 return True
             step *= float(max(best, 0.1))

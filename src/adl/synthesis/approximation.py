@@ -6,22 +6,19 @@ from itertools import pairwise, starmap
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.linalg import eigh, get_blas_funcs
 
 from adl._core import kernels
 from adl._core.threads.budget import thread_count
-from adl._core.threads.parallel import for_each, interruptible, row_chunks
+from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.validation import check_memory, read_rows
 from adl._numeric.gross_rows import all_lengths, length_limit, shortened, shortenings
-from adl._numeric.linalg import row_norms, unit_rows
-from adl._numeric.normal_equations import lower_gram
+from adl._numeric.linalg import row_norms
 from adl.coding.collect import Plan, collect_codes
 from adl.coding.dictionary import aligned_empty
 
-_ENTRIES_AT_ONCE = 2**24  # residual entries updated between chances for Ctrl-C
 _SHARD_ENTRIES = 24_000  # of an atom's update, which repay a meeting of threads
-_MOST_SHARDS = 8
-_MOST_STEPS = 100  # alternations an atom; they end early on convergence
+# Most alternations in an exact update; they end early on convergence.
+_SVD_MOVES, _OTHER_MOVES = 1000, 100  # with gaps or thresholds, there may be no limit to reach
 
 
 def sum_of_squares(errors: np.ndarray) -> float:
@@ -29,19 +26,6 @@ def sum_of_squares(errors: np.ndarray) -> float:
     if not math.isfinite(total):
         raise ValueError("X is too large: its squares overflow. Scale it down.")
     return total
-
-
-_PROMPT_AXIS = 2000**3  # rows x columns^2, beyond which SciPy would keep Ctrl-C waiting
-
-
-def _leading_axis(tall: np.ndarray) -> np.ndarray:
-    if tall.size * tall.shape[1] > _PROMPT_AXIS:
-        gram = lower_gram(tall, 1)
-        return interruptible(np.linalg.eigh, gram)[1][:, -1].astype(tall.dtype)
-    gram = tall.T @ tall
-    axes = eigh(gram, subset_by_index=[len(gram) - 1] * 2, check_finite=False)[1]
-    # LAPACK's search for one eigenvalue can find none if the largest are tied.
-    return (axes if axes.size else np.linalg.eigh(gram)[1])[:, -1]
 
 
 class Approximation:
@@ -91,66 +75,41 @@ class Approximation:
         for name in ("coefs", "rows"):
             vars(self).pop(name, None)  # so that three sets are never held
         codes = collect_codes(coder._replace(encode=encode), n_jobs=self.n_jobs)
-        counts = (codes.indptr[1:] - codes.indptr[:-1]).astype(np.intc, copy=False)
-        packed = codes.data, codes.indices.astype(np.intc, copy=False), counts
-        self.coefs, self.rows, self.starts = kernels.ksvd.by_atom(*packed, len(atoms))
+        by_atom = codes.tocsc()  # atom k has entries starts[k] to starts[k + 1] - 1
+        self.coefs, self.rows = by_atom.data, by_atom.indices.astype(np.intc, copy=False)
+        self.starts = by_atom.indptr.astype(np.intp)
         self.n_users = self.starts[1:] - self.starts[:-1]
 
     def update_atoms(
-        self, exact: bool, thresholds: np.ndarray | None = None, inertia: np.ndarray | None = None
+        self,
+        exact: bool,
+        thresholds: np.ndarray | None = None,
+        inertia: np.ndarray | None = None,
+        n_sweeps: int = 1,
     ) -> None:
-        """One sweep of rank-1 updates over the atoms, their coefficients and the residuals."""
-        if exact and self.mask is None and thresholds is None and inertia is None:
-            for atom in np.flatnonzero(self.n_users).tolist():
-                self._decompose(atom)
-        else:
-            levels = (np.zeros(len(self.atoms)) if a is None else a for a in (thresholds, inertia))
-            self._alternate(_MOST_STEPS if exact else 1, *levels)
+        """Sweep rank-1 updates over the atoms, their coefficients and the residuals."""
+        plain = self.mask is None and thresholds is None
+        most_moves = 1 if not exact else _SVD_MOVES if plain else _OTHER_MOVES
+        levels = [np.zeros(len(self.atoms)) if a is None else a for a in (thresholds, inertia)]
+        for _ in range(n_sweeps if len(self.coefs) else 0):
+            self._sweep(*levels, most_moves)
 
         def measure(rows: slice) -> None:
             self.errors[rows] = row_norms(self.residuals[rows])
 
         for_each(measure, row_chunks(len(self.X), 16 * self.X.shape[1]), self.n_jobs)
 
-    def _decompose(self, atom: int) -> None:
-        """Replace an atom and its coefficients by the rank-1 SVD of what they must explain."""
-        entries, old = slice(*self.starts[atom : atom + 2]), self.atoms[atom]
-        users = self.rows[entries]
-        E = self.residuals[users].T
-        ger = get_blas_funcs("ger", [E])
-        E = ger(1, old, self.coefs[entries], a=E, overwrite_a=True).T
-        if E.any():
-            tall = unit_rows(E.reshape(1, -1)).reshape(E.shape)
-            tall = tall if len(E) >= len(old) else tall.T
-            vector = _leading_axis(tall)
-            new = unit_rows((vector if len(E) >= len(old) else tall @ vector)[None])[0]
-            self.atoms[atom] = new if new @ old >= 0 else -new
-        self.coefs[entries] = E @ self.atoms[atom]
-        self.residuals[users] = ger(
-            -1, self.atoms[atom], self.coefs[entries], a=E.T, overwrite_a=True
-        ).T
-
-    def _alternate(self, steps: int, thresholds: np.ndarray, inertia: np.ndarray) -> None:
-        n_atoms, n_features = self.atoms.shape
-        work = max(1, len(self.coefs) * n_features * min(steps, 16))
-        size = max(1, n_atoms * _ENTRIES_AT_ONCE // work)
+    def _sweep(self, thresholds: np.ndarray, inertia: np.ndarray, most_moves: int) -> None:
+        sweep, atoms = kernels.atom_sweep, self.atoms
         # A power of two that does not depend on the threads, so neither do the sums' bits.
-        entries = len(self.coefs) * n_features // n_atoms
-        n_shards = min(1 << (entries // _SHARD_ENTRIES // 2).bit_length(), _MOST_SHARDS)
+        entries = len(self.coefs) * atoms.shape[1] // len(atoms)
+        n_shards = min(1 << (entries // _SHARD_ENTRIES // 2).bit_length(), sweep.MOST_SHARDS)
         n_threads = 1 if n_shards == 1 else min(thread_count(self.n_jobs), n_shards)
-        shares = list(
-            starmap(range, pairwise(n_shards * i // n_threads for i in range(n_threads + 1)))
-        )
-        for first in range(0, n_atoms, size):
-            part = slice(first, first + size)
-            take_part = partial(
-                kernels.atom_sweep.take_part, self.atoms[part], self.atoms[part].copy(),
-                self.residuals, self.mask,
-                self.coefs, self.rows, self.starts[first : first + size + 1],
-                steps, thresholds[part], inertia[part],
-                *kernels.atom_sweep.shared_state(n_shards, n_features, self.atoms.dtype),
-            )  # fmt: skip
-            for_each(take_part, shares, n_threads)
+        edges = (n_shards * i // n_threads for i in range(n_threads + 1))
+        arrays = atoms, atoms.copy(), self.residuals, self.mask, self.coefs, self.rows, self.starts
+        board = sweep.new_board(atoms, n_shards)
+        work = partial(sweep.take_part, *arrays, thresholds, inertia, most_moves, board, n_shards)
+        for_each(work, list(starmap(range, pairwise(edges))), n_threads)
 
     def error(self) -> float:
         """The squared norm of all residuals."""

@@ -53,9 +53,7 @@ def _offsets_apart(atoms: np.ndarray) -> np.ndarray:
 
 def distinct_rows(rows: np.ndarray) -> np.ndarray:
     """The first of each set of equal rows."""
-    if len(set(row_norms(rows).tolist())) == len(rows):
-        return rows
-    return np.array(list({row.tobytes(): row for row in rows}.values()))
+    return np.array([*{row.tobytes(): row for row in rows}.values()]) if len(rows) else rows
 
 
 def drawn_samples(

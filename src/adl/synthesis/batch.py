@@ -14,8 +14,6 @@ from adl._estimator.validation import (
     as_generator,
     check_number,
     check_option,
-    read_rows,
-    working_dtype,
 )
 from adl._numeric.linalg import unit_rows
 from adl.coding.coder import check_mask
@@ -25,7 +23,6 @@ from adl.synthesis.base import SynthesisLearner
 from adl.synthesis.prior import Prior
 from adl.synthesis.replacement import replace_unused, split_overloaded
 
-_CONVERTED_BYTES = 2**26  # samples up to this are put in the kernels' form once, not in each pass
 CALM_PASSES = 3  # pursuit is erratic, so one small change does not show convergence
 _SETTLING_PASSES = 3  # left for the halves of a split atom to find their places
 _OVERSHOOT = 0.7  # the update's own share in the momentum, beside the whole pass's
@@ -49,8 +46,6 @@ class BatchLearner(SynthesisLearner):
         resume = self.warm_start and hasattr(self, "components_")
         X = self._check_input(X, reset=not resume)
         mask = check_mask(mask, X)
-        if X.size * working_dtype(X).itemsize <= _CONVERTED_BYTES:
-            X = read_rows(X, slice(None), working_dtype(X), None)
         atoms = self._starting_atoms(X, mask, as_generator(self.random_state), resume)
         yield from self._improve(X, mask, atoms)
 
@@ -83,8 +78,8 @@ class BatchLearner(SynthesisLearner):
             confidence = min(confidence * (_DAMPING if cost > last_cost else _RECOVERY), 1.0)
             last_cost, start = cost, atoms.copy()
             estimates = self._estimates(fit, estimates)
-            for _ in range(self._n_sweeps):
-                fit.update_atoms(self.update == "exact", estimates.get("thresholds_"))
+            thresholds = estimates.get("thresholds_")
+            fit.update_atoms(self.update == "exact", thresholds, n_sweeps=self._n_sweeps)
             renewed = replace_unused(fit, (fit.n_users == 0) & self.replace_atoms)
             if fit.observed < 1:
                 variances = fit.atom_energies() / len(X)

@@ -95,8 +95,6 @@ class MiniBatchKSVD(SynthesisLearner):
         rng = as_generator(self.random_state)
         X, mask, stream = self._begin(X, mask, rng, self.warm_start)
         n_batches = self._batch_count(len(X), stream)
-        if n_batches == 1:
-            X = read_rows(X, slice(None), stream["atoms"].dtype, None)
 
         def passes() -> Iterator[Pass | None]:
             for index in count():
@@ -105,8 +103,7 @@ class MiniBatchKSVD(SynthesisLearner):
                     if batch:
                         yield None
                     settling = index * n_batches + batch >= 0.8 * self.max_iter * n_batches
-                    chosen = np.sort(rows) if n_batches > 1 else slice(None)
-                    totals += self._learn(stream, X, mask, chosen, not settling)
+                    totals += self._learn(stream, X, mask, np.sort(rows), not settling)
                 so_far = stream | {"atoms": stream["atoms"].copy()}
                 yield Pass(totals[0], partial(self._record, so_far), n_nonzero=totals[1])
 

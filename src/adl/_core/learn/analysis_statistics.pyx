@@ -4,7 +4,7 @@ from libc.string cimport memset
 
 from adl._core.analysis.lane_ranks cimport keep_largest
 from adl._core.analysis.threshold cimport threshold, threshold_work_size
-from adl._core.pursuit.dictionary cimport aligned
+from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport axpy, correlate, dot, gemm
 from adl._core.simd.vector cimport Vec, broadcast, lane_sum, lanes, load, real, store
 
@@ -23,10 +23,16 @@ cdef double accumulate_in_lanes(
     """For few atoms: each vector lane selects for a sample of its own."""
     cdef Py_ssize_t n_atoms = W.shape[0], d = W.shape[1], width = lanes(&X[0, 0])
     cdef Py_ssize_t start = 0, n_rows, group, j, n_ranked = (n_atoms + 7) // 8 * 8
-    cdef real[::1] work = np.zeros(16 + n_ranked * (2 * width + LANE_ROWS), cross.base.dtype)
-    cdef real* codes = aligned(&work[0])
-    cdef real* ranked = codes + n_ranked * width
-    cdef real* scores = ranked + n_ranked * width  # (atom, sample)
+    cdef real* codes  # (atom, lane), with zeros past the last atom
+    cdef real* ranked  # scratch of that shape
+    cdef real* scores  # (atom, sample)
+    cdef Arena arena = measuring()
+    for placing in (False, True):
+        _room = allocate(&arena) if placing else None
+        carve(&arena, &codes, n_ranked * width)
+        carve(&arena, &ranked, n_ranked * width)
+        carve(&arena, &scores, n_atoms * LANE_ROWS)
+    memset(codes, 0, n_ranked * width * sizeof(real))
     cdef real* at
     cdef Vec[real] dropped, energy
     cdef double misfit = 0
@@ -54,7 +60,9 @@ cdef double accumulate_in_lanes(
 
 
 def accumulate(
-    const real[:, ::1] X, const real[:, ::1] W, Py_ssize_t k, real alpha, real[:, ::1] cross
+    const real[:, ::1] X, const real[:, ::1] W,  # in (n, d) and (n_atoms, d)
+    Py_ssize_t k, real alpha,  # keep the k largest scores or, if k is 0, soft-threshold at alpha
+    real[:, ::1] cross,  # in and out (n_atoms, d)
 ):
     """With Z the codes of X, add Z'X to `cross` and return |XW' - Z|^2 + 2 alpha |Z|_1."""
     cdef Py_ssize_t n_atoms = W.shape[0], d = W.shape[1]

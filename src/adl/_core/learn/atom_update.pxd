@@ -5,184 +5,161 @@
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from adl._core.pursuit.dictionary cimport aligned, length, observe
+from adl._core.pursuit.dictionary cimport length, observe
+from adl._core.simd.arena cimport Arena, arena_on, carve, entries_needed, measuring
 from adl._core.simd.blas cimport axpy, dot
-from adl._core.simd.four_rows cimport add_four, dot_four, exchange_four
 from adl._core.simd.vector cimport epsilon, largest, prefetch, real
 
 cdef enum:
     ROWS_AHEAD = 12
 
-cdef cppclass Users[T]:  # the samples that use one atom
-    T* residuals
-    const unsigned char* mask
-    const int* rows
-    T* coefs
-    Py_ssize_t count, n_features
-    T threshold
+cdef cppclass Update[T]:  # of one atom, from the samples that use it
+    Py_ssize_t n_features, n_users
+    T* atom  # in and out (n_features), of length one
+    const T* old  # in (n_features): the atom as the residuals know it
+    T* residuals  # in and out (n_samples, n_features)
+    const unsigned char* mask  # in, the same shape: 1 where observed; or NULL
+    const int* rows  # in (n_users): ascending, if the update is shared among threads
+    T* coefs  # in and out (n_users)
+    T threshold  # coefficients within it count for nothing, and become zero
+    double inertia  # the norm of earlier samples' coefficients, which hold the atom where it was
     T unit  # keeps the sums near one at any scale
 
-
-cdef inline Py_ssize_t atom_update_work_size(Py_ssize_t n_features) noexcept nogil:
-    return 4 * n_features + 16
-
-
-cdef inline real* residual_of(Users[real]* users, Py_ssize_t i, Py_ssize_t soon) noexcept nogil:
-    cdef Py_ssize_t d = users.n_features
-    if 0 <= soon < users.count:
-        prefetch(users.residuals + users.rows[soon] * d, min(d, 128) * sizeof(real))
-    return users.residuals + users.rows[i] * d
+cdef cppclass Sums[T]:  # over users; each is (n_features)
+    T* pull  # E'g
+    T* weights  # with a mask, g'g over the users that observe the feature
+    T* seen  # scratch: the atom's entries that one user observes
+    T* seen_old  # and the old atom's
 
 
-cdef inline real tested(real projection, real squared_length, real threshold) noexcept nogil:
-    """The least-squares coefficient (eq. 13), or zero if it fails the hypothesis test."""
-    if squared_length == 1:
-        return projection if abs(projection) > threshold else 0
-    if squared_length > epsilon(&threshold) and abs(projection) > threshold * sqrt(squared_length):
-        return projection / squared_length
+cdef inline void lay_out(Sums[real]* sums, Arena* arena, Py_ssize_t n_features) noexcept nogil:
+    carve(arena, &sums.pull, n_features)
+    carve(arena, &sums.weights, n_features)
+    carve(arena, &sums.seen, n_features)
+    carve(arena, &sums.seen_old, n_features)
+
+
+cdef inline void choose_unit(Update[real]* u) noexcept nogil:
+    u.unit = min(1 / (length(u.coefs, u.n_users) + u.inertia), largest(u.coefs))
+
+
+cdef inline real* residual_of(Update[real]* u, Py_ssize_t i, Py_ssize_t soon) noexcept nogil:
+    cdef Py_ssize_t d = u.n_features
+    if 0 <= soon < u.n_users:
+        prefetch(u.residuals + u.rows[soon] * d, min(d, 128) * sizeof(real))
+    return u.residuals + u.rows[i] * d
+
+
+cdef inline real coefficient(
+    Update[real]* u, Py_ssize_t i, const real* residual, real overlap, Sums[real]* sums
+) noexcept nogil:
+    """User i's least-squares coefficient (eq. 13), or zero if it fails the hypothesis test.
+
+    `overlap` is <old, atom>. With a mask, this fills `seen` and `seen_old`.
+    """
+    cdef Py_ssize_t d = u.n_features
+    cdef real square, projection = dot[real](residual, u.atom, d)
+    if not u.mask:
+        projection += u.coefs[i] * overlap
+        return projection if abs(projection) > u.threshold else 0
+    observe[real](u.atom, u.mask + u.rows[i] * d, d, sums.seen)
+    observe[real](u.old, u.mask + u.rows[i] * d, d, sums.seen_old)
+    projection += u.coefs[i] * dot[real](sums.seen, u.old, d)
+    square = dot[real](sums.seen, sums.seen, d)
+    if square > epsilon(residual) and abs(projection) > u.threshold * sqrt(square):
+        return projection / square
     return 0
 
 
-cdef inline void estimate_four(
-    Users[real]* users, Py_ssize_t first, Py_ssize_t ahead, const real* atom, real overlap,
-    real** rows, real* before, real* after,
-) noexcept nogil:
-    """Four users' residuals, and coefficients as they are and for `atom`; zeros past the last."""
-    cdef Py_ssize_t j, i
-    for j in range(4):
-        i = min(first + j, users.count - 1)
-        rows[j], before[j] = residual_of[real](users, i, i + ahead), users.coefs[i]
-    dot_four[real](<const real**>rows, atom, users.n_features, after)
-    for j in range(4):
-        after[j] = tested[real](after[j] + before[j] * overlap, 1, users.threshold)
-        if first + j >= users.count:
-            before[j] = after[j] = 0
-
-
-cdef inline real estimate_seen(
-    Users[real]* users, Py_ssize_t i, const real* row, const real* old, const real* atom, real* seen
-) noexcept nogil:
-    """User i's coefficient for `atom`, whose observed entries go to `seen`."""
-    cdef Py_ssize_t d = users.n_features
-    observe(atom, users.mask + users.rows[i] * d, d, seen)
-    return tested[real](dot(row, atom, d) + users.coefs[i] * dot(seen, old, d), dot(seen, seen, d),
-                        users.threshold)
-
-
-cdef inline void begin(
-    Users[real]* users, const int* rows, real* coefs, Py_ssize_t count, real threshold,
-    double inertia,
-) noexcept nogil:
-    users.rows, users.coefs, users.count, users.threshold = rows, coefs, count, threshold
-    users.unit = min(1 / (length(coefs, count) + inertia), largest(coefs))
-
-
-cdef inline void gather(
-    Users[real]* users, const real* old, const real* atom, real* work
-) noexcept nogil:
-    """Refit the coefficients to `atom`, and sum their pull on it and its weights into `work`."""
-    cdef Py_ssize_t i, f, d = users.n_features
-    cdef real* total = work
-    cdef real* weights = work + d
-    cdef real* seen = work + 2 * d
-    cdef real* row
+cdef inline void gather(Update[real]* u, Sums[real]* sums) noexcept nogil:
+    """Fit the coefficients to the atom, and sum their pull on it."""
+    cdef Py_ssize_t i, f, d = u.n_features
+    cdef real* residual
     cdef const unsigned char* observed
-    cdef real* rows[4]
-    cdef real before[4]
-    cdef real after[4]
-    cdef real coef, along = 0, overlap = dot(old, atom, d), share, square
-    memset(total, 0, 2 * d * sizeof(real))
-    for i in range(min(users.count, <Py_ssize_t>ROWS_AHEAD)):
-        residual_of[real](users, i, i)
-    if not users.mask:
-        for i in range((users.count + 3) // 4):
-            estimate_four[real](users, 4 * i, ROWS_AHEAD, atom, overlap, rows, before, after)
-            for f in range(4):
-                after[f] *= users.unit
-                along += after[f] * before[f]
-            add_four[real](after, <const real**>rows, d, total, total)
-        axpy(along, old, total, d)
-        return
-    for i in range(users.count):
-        row, observed = residual_of[real](users, i, i + ROWS_AHEAD), users.mask + users.rows[i] * d
-        coef = users.unit * estimate_seen[real](users, i, row, old, atom, seen)
-        axpy(coef, row, total, d)
-        share, square = coef * users.coefs[i], coef * coef
-        for f in range(d):
-            total[f] += observed[f] * share * old[f]
-            weights[f] += observed[f] * square
+    cdef real coef, share, overlap = dot[real](u.old, u.atom, d)
+    cdef double along = 0
+    memset(sums.pull, 0, d * sizeof(real))
+    memset(sums.weights, 0, d * sizeof(real))
+    for i in range(min(u.n_users, <Py_ssize_t>ROWS_AHEAD)):
+        residual_of[real](u, i, i)
+    for i in range(u.n_users):
+        residual = residual_of[real](u, i, i + ROWS_AHEAD)
+        coef = u.unit * coefficient[real](u, i, residual, overlap, sums)
+        share = coef * u.coefs[i]  # of the old atom, in E'g
+        axpy[real](coef, residual, sums.pull, d)
+        if u.mask:
+            axpy[real](share, sums.seen_old, sums.pull, d)
+            observed = u.mask + u.rows[i] * d
+            for f in range(d):
+                sums.weights[f] += observed[f] * coef * coef
+        else:
+            along += share
+    axpy[real](along, u.old, sums.pull, d)
 
 
-cdef inline bint improve(
-    Users[real]* users, const real* old, real* atom, double inertia, real* work
-) noexcept nogil:
-    """Refit `atom` to the sums of `gather` (eq. 14). False if it stays put."""
-    cdef Py_ssize_t f, d = users.n_features
-    cdef real* total = work
-    cdef real* weights = work + d
-    cdef real* seen = work + 2 * d
-    cdef real share, unit = users.unit
-    share = (inertia * unit) ** 2 + (epsilon(atom) if users.mask else 0)  # holds unseen entries
+cdef inline bint move_atom(Update[real]* u, Sums[real]* sums) noexcept nogil:
+    """Fit the atom to the sums, which are used up (eq. 14). False if it stays put."""
+    cdef Py_ssize_t f, d = u.n_features
+    cdef real* target = sums.pull
+    cdef real* step = sums.seen
+    cdef real hold = (u.inertia * u.unit) ** 2 + (epsilon(step) if u.mask else 0)  # if unseen too
     for f in range(d):
-        total[f] = total[f] * unit + share * old[f]
-        total[f] /= weights[f] + share if users.mask else 1
-    cdef double size = length(total, d)
-    if not 0 < size <= largest(atom):
+        target[f] = target[f] * u.unit + hold * u.old[f]
+        target[f] /= sums.weights[f] + hold if u.mask else 1
+    cdef double size = length(target, d)
+    if not 0 < size <= largest(step):
         return False
     for f in range(d):
-        total[f] /= size
-        seen[f] = total[f] - atom[f]
-        atom[f] = total[f]
-    return length(seen, d) > 64 * epsilon(atom)
+        target[f] /= size
+        step[f] = target[f] - u.atom[f]
+        u.atom[f] = target[f]
+    return length(step, d) > 64 * epsilon(step)
 
 
-cdef inline void refit(
-    Users[real]* users, const real* old, const real* atom, real* work
-) noexcept nogil:
+cdef inline void refit(Update[real]* u, Sums[real]* sums) noexcept nogil:
     """Replace the old atom's part in each residual by the new one's."""
-    cdef Py_ssize_t i, f, d = users.n_features
-    cdef real* rows[4]
-    cdef real before[4]
-    cdef real after[4]
-    cdef real* row
-    cdef real was, now, overlap = dot(old, atom, d)
-    # Backwards, since the last rows are still in the cache.
-    if not users.mask:
-        for i in range((users.count - 1) // 4 if users.count else -1, -1, -1):
-            estimate_four[real](users, 4 * i, -ROWS_AHEAD, atom, overlap, rows, before, after)
-            exchange_four[real](rows, d, before, old, after, atom)
-            for f in range(min(users.count - 4 * i, 4)):
-                users.coefs[4 * i + f] = after[f]
-        return
-    for i in range(users.count - 1, -1, -1):
-        row, was = residual_of[real](users, i, i - ROWS_AHEAD), users.coefs[i]
-        now = estimate_seen[real](users, i, row, old, atom, work + d)
-        observe(old, users.mask + users.rows[i] * d, d, work)
+    cdef Py_ssize_t i, f, d = u.n_features
+    cdef real* residual
+    cdef const real* old = <const real*>sums.seen_old if u.mask else u.old
+    cdef const real* atom = sums.seen if u.mask else u.atom
+    cdef real was, now, overlap = dot[real](u.old, u.atom, d)
+    for i in range(u.n_users - 1, -1, -1):  # backwards, since the last rows are still in the cache
+        residual = residual_of[real](u, i, i - ROWS_AHEAD)
+        was, now = u.coefs[i], coefficient[real](u, i, residual, overlap, sums)
         for f in range(d):
-            row[f] += was * work[f] - now * work[d + f]
-        users.coefs[i] = now
+            residual[f] += was * old[f] - now * atom[f]
+        u.coefs[i] = now
+
+
+cdef inline Py_ssize_t atom_update_work_size(Py_ssize_t n_features) noexcept nogil:
+    """Enough for either precision, since floats need the more entries to fill cache lines."""
+    cdef Arena arena = measuring()
+    cdef Sums[float] sums
+    cdef float* old
+    carve(&arena, &old, n_features)
+    lay_out[float](&sums, &arena, n_features)
+    return entries_needed(&arena, old)
 
 
 cdef inline void update_atom(
-    real* atom, Py_ssize_t n_features,  # in and out, of length one
-    real* residuals, const unsigned char* mask,  # in and out; NULL, or 1 where observed and else 0
-    const int* rows, real* coefs, Py_ssize_t count,  # the atom's users; coefs are in and out
-    Py_ssize_t steps, real threshold, double inertia,
-    real* work,  # atom_update_work_size entries
+    real* atom, Py_ssize_t n_features, real* residuals, const int* rows, real* coefs,
+    Py_ssize_t n_users, Py_ssize_t steps, real* work,  # as in Update; atom_update_work_size entries
 ) noexcept nogil:
-    """Alternate up to `steps` times: once is approximate K-SVD, and the limit is the rank-1 SVD.
-
-    Coefficients within `threshold` count for nothing and become zero. `inertia` is the norm of
-    the coefficients of earlier samples, which hold the atom where it was.
-    """
-    cdef Users[real] users
+    """Alternate up to `steps` times: once is approximate K-SVD, and the limit is the rank-1 SVD."""
+    cdef Arena arena = arena_on(work)
+    cdef Update[real] u
+    cdef Sums[real] sums
+    cdef real* old
     cdef Py_ssize_t _
-    users.residuals, users.mask, users.n_features = residuals, mask, n_features
-    begin(&users, rows, coefs, count, threshold, inertia)
-    work = aligned(work)
-    memcpy(work, atom, n_features * sizeof(real))
+    carve(&arena, &old, n_features)
+    lay_out[real](&sums, &arena, n_features)
+    memcpy(old, atom, n_features * sizeof(real))
+    u.atom, u.old, u.residuals, u.n_features = atom, old, residuals, n_features
+    u.rows, u.coefs, u.n_users = rows, coefs, n_users
+    u.mask, u.threshold, u.inertia = <const unsigned char*>NULL, 0, 0
+    choose_unit[real](&u)
     for _ in range(steps):
-        gather(&users, <const real*>work, <const real*>atom, work + n_features)
-        if not improve(&users, <const real*>work, atom, inertia, work + n_features):
+        gather[real](&u, &sums)
+        if not move_atom[real](&u, &sums):
             break
-    refit(&users, <const real*>work, <const real*>atom, work + n_features)
+    refit[real](&u, &sums)

@@ -1,5 +1,7 @@
 """The penalty on pairs of unit atoms that are too much alike."""
 
+from libcpp.vector cimport vector
+
 from adl._core.simd.blas cimport axpy, correlate, dot
 from adl._core.simd.vector cimport bits, broadcast, first_bit, lanes, load, magnitude, real
 
@@ -10,16 +12,13 @@ cdef enum:
 
 
 def close_pairs(const float[:, ::1] W, Py_ssize_t first, Py_ssize_t last, float level):
-    """The pairs (i, j) with first <= i < last, j < i and an overlap above the level in size."""
-    cdef Py_ssize_t i, j, at, stop, start = 0, count = 0, d = W.shape[1], width = lanes(&level)
+    """Pairs i, j, end to end, with first <= i < last, j < i and |<wi, wj>| above the level."""
+    cdef Py_ssize_t i, j, at, stop, start = 0, d = W.shape[1], width = lanes(&level)
     cdef float[:, ::1] overlaps = np.empty((last - first, TILE), np.float32)
-    cdef int[:, ::1] pairs = np.empty((0, 2), np.intc)
+    cdef vector[int] pairs
     cdef unsigned hits
     with nogil:
         while start < last:
-            if pairs.shape[0] < count + (last - first) * TILE:
-                with gil:
-                    pairs = grown(pairs, count, 2 * count + (last - first) * TILE)
             correlate[float](&W[first, 0], last - first, d, &W[start, 0],
                              min(<Py_ssize_t>TILE, last - start), &overlaps[0, 0], TILE)
             for i in range(first, last):
@@ -28,23 +27,18 @@ def close_pairs(const float[:, ::1] W, Py_ssize_t first, Py_ssize_t last, float 
                     hits = bits(magnitude(load(&overlaps[i - first, at])) > broadcast(level))
                     while hits:
                         j = at + first_bit(hits)
-                        pairs[count, 0], pairs[count, 1] = i, start + j
-                        count += j < stop
+                        if j < stop:
+                            pairs.push_back(i)
+                            pairs.push_back(start + j)
                         hits &= hits - 1
                     at += width
             start += TILE
-    return np.array(pairs[:count])
-
-
-cdef grown(int[:, ::1] pairs, Py_ssize_t count, Py_ssize_t size):
-    cdef int[:, ::1] larger = np.empty((size + 1, 2), np.intc)
-    if count:
-        larger[:count] = pairs[:count]
-    return larger
+    return np.array(<int[:pairs.size()]>pairs.data() if pairs.size() else (), np.intc)
 
 
 def excess(
-    const real[:, ::1] W, const int[:, ::1] pairs, real free, real[:, ::1] push, real[::1] partners
+    const real[:, ::1] W, const int[:, ::1] pairs, real free,  # in (n_atoms, d) and (n_pairs, 2)
+    real[:, ::1] push, real[::1] partners,  # in and out (n_atoms, d) and (n_atoms)
 ):
     """The sum over pairs of max(|<wi, wj>| - free, 0)^2.
 

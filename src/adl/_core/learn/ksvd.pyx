@@ -4,8 +4,8 @@ from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
 from adl._core.pursuit.dictionary cimport length, observe
+from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport axpy, correlate, dot
-from adl._core.simd.four_rows cimport add_four
 from adl._core.simd.vector cimport (
     Mask, Vec, broadcast, epsilon, lanes, largest, load, maximum, real, store, where,
 )
@@ -17,26 +17,19 @@ cdef enum:
 
 
 def residuals(
-    const real[:, ::1] X, const unsigned char[:, ::1] mask, const real[:, ::1] atoms,
-    const real[::1] values, const int[::1] indices, const int[::1] counts, real[:, ::1] out,
-    double[::1] lengths,
+    const real[:, ::1] X, const unsigned char[:, ::1] mask,  # in (n, d); mask may be None
+    const real[:, ::1] atoms,  # in (n_atoms, d)
+    const real[::1] values, const int[::1] indices, const int[::1] counts,  # in: packed codes
+    real[:, ::1] out, double[::1] lengths,  # out (n, d) and (n)
 ):
-    """out = X - codes @ atoms, and zero where the mask is. The codes are packed rows."""
-    cdef Py_ssize_t i, j, last, start = 0, d = X.shape[1]
-    cdef const real* source
-    cdef const real* rows[4]
-    cdef real weights[4]
+    """out = X - codes @ atoms, and zero where the mask is."""
+    cdef Py_ssize_t i, j, start = 0, d = X.shape[1]
     with nogil:
         for i in range(X.shape[0]):
-            source, last = &X[i, 0], start + counts[i] - 1
-            if last < start:
-                memcpy(&out[i, 0], source, d * sizeof(real))
-            while start <= last:
-                for j in range(4):
-                    rows[j] = &atoms[indices[min(start + j, last)], 0]
-                    weights[j] = -values[start + j] if start + j <= last else 0
-                add_four[real](weights, rows, d, source, &out[i, 0])
-                source, start = &out[i, 0], min(start + 4, last + 1)
+            memcpy(&out[i, 0], &X[i, 0], d * sizeof(real))
+            for j in range(start, start + counts[i]):
+                axpy[real](-values[j], &atoms[indices[j], 0], &out[i, 0], d)
+            start += counts[i]
             if mask is not None:
                 observe[real](&out[i, 0], &mask[i, 0], d, &out[i, 0])
             lengths[i] = length(&out[i, 0], d)
@@ -58,9 +51,10 @@ cdef inline void solve(double* system, double* sides, Py_ssize_t size) noexcept 
 
 
 def shrink(
-    const real[:, ::1] X, const unsigned char[:, ::1] mask, const real[:, ::1] atoms,
-    const double[::1] ridges, double noise, double pooling,
-    real[::1] values, const int[::1] indices, const int[::1] counts,
+    const real[:, ::1] X, const unsigned char[:, ::1] mask,  # in (n, d)
+    const real[:, ::1] atoms, const double[::1] ridges,  # in (n_atoms, d) and (n_atoms)
+    double noise, double pooling,
+    real[::1] values, const int[::1] indices, const int[::1] counts,  # codes; values in and out
 ):
     """Turn packed least-squares codes z into ridge codes, z - (G + L)^-1 L z.
 
@@ -70,11 +64,17 @@ def shrink(
     """
     cdef Py_ssize_t i, j, other, size, n_seen, start = 0, d = X.shape[1]
     cdef Py_ssize_t most = np.max(counts, initial=1)
-    cdef double[:, ::1] work = np.empty((most + 1, most))
-    cdef real[:, ::1] rows = np.empty((2, d), np.float32 if real is float else np.float64)
-    cdef double* system = &work[1, 0]
-    cdef real* residual = &rows[0, 0]
-    cdef real* seen = &rows[1, 0]
+    cdef double* system
+    cdef double* shifts
+    cdef real* residual
+    cdef real* seen
+    cdef Arena arena = measuring()
+    for placing in (False, True):
+        _room = allocate(&arena) if placing else None
+        carve(&arena, &system, most * most)
+        carve(&arena, &shifts, most)
+        carve(&arena, &residual, d)
+        carve(&arena, &seen, d)
     cdef double strength, ridge
     with nogil:
         for i in range(X.shape[0] if noise > 0 else 0):
@@ -93,32 +93,11 @@ def shrink(
                 ridge = strength * ridges[indices[start + j]]
                 system[j * size + j] *= 1 + 4 * size * epsilon(seen)  # outweighs G's rounding
                 system[j * size + j] += ridge
-                work[0, j] = ridge * values[start + j]
-            solve(system, &work[0, 0], size)
+                shifts[j] = ridge * values[start + j]
+            solve(system, shifts, size)
             for j in range(size):
-                values[start + j] -= work[0, j]
+                values[start + j] -= shifts[j]
             start += size
-
-
-def by_atom(
-    const real[::1] values, const int[::1] indices, const int[::1] counts, Py_ssize_t n_atoms
-):
-    """Packed rows as (coefs, rows, starts): atom k has entries starts[k] to starts[k + 1] - 1."""
-    cdef Py_ssize_t i, j, at, start = 0
-    cdef real[::1] coefs = np.empty(len(values), np.float32 if real is float else np.float64)
-    cdef int[::1] rows = np.empty(len(values), np.intc)
-    cdef Py_ssize_t[::1] starts = np.zeros(n_atoms + 2, np.intp)
-    with nogil:
-        for j in range(indices.shape[0]):
-            starts[indices[j] + 2] += 1
-        for j in range(n_atoms):
-            starts[j + 2] += starts[j + 1]
-        for i in range(counts.shape[0]):
-            for j in range(start, start + counts[i]):
-                at = starts[indices[j] + 1]
-                coefs[at], rows[at], starts[indices[j] + 1] = values[j], i, at + 1
-            start += counts[i]
-    return coefs.base, rows.base, starts.base[: n_atoms + 1]
 
 
 cdef inline double distance(const real* x, const real* y, Py_ssize_t d, real* gap) noexcept nogil:
@@ -129,23 +108,24 @@ cdef inline double distance(const real* x, const real* y, Py_ssize_t d, real* ga
 
 
 def nearest(
-    const real[:, ::1] X, const real[:, ::1] centres, const real[:, ::1] atoms,
-    const real[::1] offsets, const double[::1] doubts, int[::1] indices,
+    const real[:, ::1] X,  # in (n, d)
+    const real[:, ::1] centres, const real[:, ::1] directions,  # in (n_centres, d)
+    const real[::1] offsets, const double[::1] doubts,  # in (n_centres)
+    int[::1] labels,  # out (n)
 ):
-    """Each row's nearest centre, which has the largest x . atom + offset. False if not finite.
+    """Each row's nearest centre has the largest x . direction + offset. False if not finite.
 
     Rows lie along the vectors, so nothing is compared across lanes. Where the winner leads by less
     than its doubt, the distances themselves decide.
     """
     cdef Py_ssize_t row = 0, first, i, j, n_rows, count, d = X.shape[1]
-    cdef real[:, ::1] work = np.zeros((min(atoms.shape[0], <Py_ssize_t>BLOCK) + 3, BLOCK),
-                                      offsets.base.dtype)
-    cdef real* tops = &work[0, 0]
-    cdef real* places = &work[1, 0]
-    cdef real* seconds = &work[2, 0]
-    cdef real[::1] gap = np.empty(d, offsets.base.dtype)
+    cdef real[:, ::1] scores = np.zeros((min(len(centres), <Py_ssize_t>BLOCK), BLOCK), X.base.dtype)
+    cdef real[::1] gap = np.empty(d, X.base.dtype)
+    cdef real tops[BLOCK]
+    cdef real seconds[BLOCK]
+    cdef real places[BLOCK]
     cdef double least, away
-    cdef Py_ssize_t width = lanes(tops)
+    cdef Py_ssize_t width = lanes(&tops[0])
     cdef Vec[real] score, top
     cdef Mask[real] higher
     cdef bint finite = True
@@ -153,40 +133,42 @@ def nearest(
         while row < X.shape[0]:
             n_rows, first = min(X.shape[0] - row, <Py_ssize_t>BLOCK), 0
             for i in range(BLOCK):
-                tops[i] = seconds[i] = -largest(tops)
-            while first < atoms.shape[0]:
-                count = min(atoms.shape[0] - first, <Py_ssize_t>BLOCK)
-                correlate[real](&atoms[first, 0], count, d, &X[row, 0], n_rows, &work[3, 0], BLOCK)
+                tops[i] = seconds[i] = -largest(&tops[0])
+            while first < centres.shape[0]:
+                count = min(centres.shape[0] - first, <Py_ssize_t>BLOCK)
+                correlate[real](&directions[first, 0], count, d, &X[row, 0], n_rows,
+                                &scores[0, 0], BLOCK)
                 for i in range(BLOCK):
                     places[i] = -1
                 for j in range(count):
                     for i in range((n_rows + width - 1) // width):
-                        score = load(&work[3 + j, i * width]) + broadcast(offsets[first + j])
-                        top = load(tops + i * width)
+                        score = load(&scores[j, i * width]) + broadcast(offsets[first + j])
+                        top = load(&tops[i * width])
                         higher = score > top
-                        store(tops + i * width, where(higher, score, top))
-                        store(seconds + i * width,
-                              maximum(load(seconds + i * width), where(higher, top, score)))
-                        store(places + i * width,
-                              where(higher, broadcast(<real>j), load(places + i * width)))
+                        store(&tops[i * width], where(higher, score, top))
+                        store(&seconds[i * width],
+                              maximum(load(&seconds[i * width]), where(higher, top, score)))
+                        store(&places[i * width],
+                              where(higher, broadcast(<real>j), load(&places[i * width])))
                 for i in range(n_rows):
                     if places[i] >= 0:
-                        indices[row + i] = first + <int>places[i]
+                        labels[row + i] = first + <int>places[i]
                 first += count
             for i in range(n_rows):
-                finite &= abs(tops[i]) < largest(tops)
-                if finite and tops[i] - seconds[i] < doubts[indices[row + i]]:
+                finite &= abs(tops[i]) < largest(&tops[0])
+                if finite and tops[i] - seconds[i] < doubts[labels[row + i]]:
                     least = INFINITY
                     for j in range(centres.shape[0]):
                         away = distance(&X[row + i, 0], &centres[j, 0], d, &gap[0])
                         if away < least:
-                            least, indices[row + i] = away, j
+                            least, labels[row + i] = away, j
             row += n_rows
     return finite
 
 
 def pull(
-    const real[:, ::1] X, const real[:, ::1] centres, const int[::1] labels, double[::1] distances
+    const real[:, ::1] X, const real[:, ::1] centres,  # in (n, d) and (n_centres, d)
+    const int[::1] labels, double[::1] distances,  # (n): in, and out
 ):
     """Each row's distance from its centre. Returns the sum of the differences for each centre."""
     cdef Py_ssize_t i, d = X.shape[1]
