@@ -180,5 +180,5 @@ cdef Status update_atom(
         residual = residuals + rows[i] * n_features
         if not isfinite(coefs[i] + length(residual, n_features)):
             return NOT_FINITE
-    atom_update.update_atom(atom, n_features, residuals, rows, coefs, n_users, steps, work)
+    atom_update.update_atom[real](atom, n_features, residuals, rows, coefs, n_users, steps, work)
     return OK

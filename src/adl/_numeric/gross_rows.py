@@ -36,11 +36,12 @@ def length_limit(lengths: np.ndarray, least: float = 0.0) -> float:
         return math.inf
     with np.errstate(all="ignore"):
         energies = np.square(lengths / lengths[count - 1])
-        far, gaps = energies[1:] > _FAR**2, energies[1:] > _GAP**2 * energies[:-1]
-        leverages = energies[1:] / energies.cumsum()[:-1]
+        tail = energies[count:]  # only these can be far
+        far, gaps = tail > _FAR**2, tail > _GAP**2 * energies[count - 1 : -1]
+        leverages = tail / energies.cumsum()[count - 1 : -1]
     if not (far & (gaps | (leverages > _LEVERAGE))).any():
         return math.inf
-    last_ordinary = (far & (gaps | (leverages > _LEAST_LEVERAGE))).argmax()
+    last_ordinary = count - 1 + (far & (gaps | (leverages > _LEAST_LEVERAGE))).argmax()
     return 1.001 * float(lengths[last_ordinary])  # beyond rounding
 
 

@@ -42,12 +42,8 @@ def _add(boxes: np.ndarray) -> np.ndarray:
     return boxed([reduce(operator.add, parts) for parts in zip(*filter(None, boxes), strict=True)])
 
 
-def _read(block: np.ndarray, dtype: np.dtype, limit: float) -> np.ndarray:
-    return shortened(read_rows(block, slice(None), dtype, None), limit)
-
-
 def _terms_as_read(block: np.ndarray, terms: Terms, dtype: np.dtype, limit: float) -> tuple:
-    return terms(_read(block, dtype, limit))
+    return terms(shortened(read_rows(block, slice(None), dtype, None), limit))
 
 
 class RowSums:
@@ -62,7 +58,7 @@ class RowSums:
         self.blocks = whole_rows(X) if is_dask_array(X) else None
 
     def read(self, rows: slice) -> np.ndarray:
-        return _read(self.X[rows], self.dtype, self.limit)
+        return shortened(read_rows(self.X, rows, self.dtype, None), self.limit)
 
     def __call__(self, terms: Terms, row_cost: float) -> list:
         terms = partial(_terms_as_read, terms=terms, dtype=self.dtype, limit=self.limit)

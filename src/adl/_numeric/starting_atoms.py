@@ -1,9 +1,9 @@
 """Starting dictionaries that analysis and synthesis learners share. Rows have length one."""
 
 import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from adl._estimator.validation import as_matrix, check_integer, check_memory
 from adl._numeric.linalg import unit_rows
@@ -11,17 +11,28 @@ from adl._numeric.linalg import unit_rows
 _WORKING_COPIES = 16  # of its dictionary that a learner holds, in float64
 
 
-def requested_atoms(
-    n_components: int | None, n_features: int, resumed: np.ndarray | None
-) -> int | None:
-    """``n_components``, checked against memory and the atoms that learning resumes from."""
-    if n_components is not None:
-        n_components = check_integer(n_components, "n_components")
-    shape = (_WORKING_COPIES, n_components or n_features, n_features)
+def given_start(
+    model: Any, n_features: int, resume: bool, unit: bool = True
+) -> tuple[np.ndarray | None, int]:
+    """The atoms to resume from or the ``init`` array, checked, if any; and the number of atoms."""
+    count = model.n_components
+    count = None if count is None else check_integer(count, "n_components")
+    shape = (_WORKING_COPIES, count or n_features, n_features)
     check_memory(shape, np.float64, "Learning a dictionary of this size")
-    if resumed is not None and n_components not in (None, len(resumed)):
-        raise ValueError(f"n_components changed from {len(resumed)}; fit afresh.")
-    return n_components
+    if resume and count not in (None, len(model.components_)):
+        raise ValueError(f"n_components changed from {len(model.components_)}; fit afresh.")
+    if not resume and isinstance(model.init, str):
+        return None, count or n_features
+    atoms = as_matrix(model.components_ if resume else model.init, "init", np.float64)
+    if atoms.shape != (expected := (count or len(atoms), n_features)):
+        raise ValueError(f"init has shape {atoms.shape}; (n_components, n_features) is {expected}.")
+    if unit and not atoms.any(axis=1).all():
+        raise ValueError("init has a row of zeros, which cannot be scaled to length one.")
+    return unit_rows(atoms) if unit else atoms, len(atoms)
+
+
+def named_start(init: object, n_atoms: int, d: int, rng: np.random.Generator) -> np.ndarray:
+    return dct_atoms(n_atoms, d) if init == "dct" else random_atoms(n_atoms, d, rng)
 
 
 def random_atoms(n_atoms: int, n_features: int, rng: np.random.Generator) -> np.ndarray:
@@ -48,14 +59,3 @@ def dct_atoms(n_atoms: int, n_features: int) -> np.ndarray:
     lowest = np.argsort(down**2 + across**2, kind="stable")[:n_atoms]
     atoms = waves[down[lowest], :, None] * waves[across[lowest], None, :]
     return atoms.reshape(n_atoms, n_features)
-
-
-def given_atoms(init: ArrayLike, n_atoms: int | None, n_features: int) -> np.ndarray:
-    """The user's ``init`` array, checked. ``n_atoms`` of None accepts any number of rows."""
-    atoms = as_matrix(init, "init", np.float64)
-    expected = (n_atoms or len(atoms), n_features)
-    if atoms.shape != expected:
-        raise ValueError(f"init has shape {atoms.shape}; (n_components, n_features) is {expected}.")
-    if not atoms.any(axis=1).all():
-        raise ValueError("init has a row of zeros, which cannot be scaled to length one.")
-    return unit_rows(atoms)

@@ -1,6 +1,7 @@
 """Analysis dictionary learning in a kernel's feature space."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -43,6 +44,7 @@ _KERNEL_COST = 150  # of one exponential, in multiply-adds
 _DIFFERENCE_COST = 16  # of one term of an l1 distance
 
 
+@dataclass(eq=False, repr=False)
 class KernelADL(Transformer):
     """``ADL`` on Nystroem features of a kernel.
 
@@ -94,44 +96,24 @@ class KernelADL(Transformer):
     _saved = "landmarks_ gamma_ kernel_mean_"
     _saved += " _origin _unit _gamma _magnification _decoder _decoder_offset"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        alpha: float | None = None,
-        kernel: str = "rbf",
-        gamma: float | str = "auto",
-        degree: int = 3,
-        coef0: float = 1.0,
-        n_landmarks: int = 500,
-        logdet_weight: float | str = "auto",
-        coherence_weight: float | str = "auto",
-        max_iter: int = 30,
-        tol: float = 1e-4,
-        sparse_output: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.alpha = alpha
-        self.kernel = kernel
-        self.gamma = gamma
-        self.degree = degree
-        self.coef0 = coef0
-        self.n_landmarks = n_landmarks
-        self.logdet_weight = logdet_weight
-        self.coherence_weight = coherence_weight
-        self.max_iter = max_iter
-        self.tol = tol
-        self.sparse_output = sparse_output
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    alpha: float | None = None
+    kernel: str = "rbf"
+    gamma: float | str = "auto"
+    degree: int = 3
+    coef0: float = 1.0
+    n_landmarks: int = 500
+    logdet_weight: float | str = "auto"
+    coherence_weight: float | str = "auto"
+    max_iter: int = 30
+    tol: float = 1e-4
+    sparse_output: bool = False
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -230,15 +212,13 @@ class KernelADL(Transformer):
         for_each(project, chunks, self.n_jobs)
         return features.astype(dtype, copy=False)
 
-    @property
-    def _kernel_options(self) -> dict[str, float]:
-        return {"gamma": self._gamma, "degree": self.degree, "coef0": self.coef0}
-
     def _kernel_function(self, dtype: Any) -> Callable[[np.ndarray], np.ndarray]:
         """From some samples to their kernel against the landmarks, in this precision."""
         rbf = self.kernel == "rbf"
         scale = ((2 * self._gamma) ** 0.5 if rbf else 1) / self._unit
         landmarks = Points.standardised(self.landmarks_, self._origin, scale, dtype, rbf)
+        options = {"gamma": self._gamma, "degree": self.degree, "coef0": self.coef0}
+        other_kernel = partial(pairwise_kernels, filter_params=True, **options)
 
         def against_landmarks(X: np.ndarray) -> np.ndarray:
             block = read_rows(X, slice(None), working_dtype(X), None)
@@ -247,13 +227,7 @@ class KernelADL(Transformer):
                 if rbf:
                     return samples.kernel(slice(None), landmarks, slice(None))
                 with np.errstate(over="ignore", invalid="ignore", under="ignore"):
-                    kernel = pairwise_kernels(
-                        samples.rows,
-                        landmarks.rows,
-                        self.kernel,
-                        filter_params=True,
-                        **self._kernel_options,
-                    )
+                    kernel = other_kernel(samples.rows, landmarks.rows, self.kernel)
                 if np.isfinite(kernel).all():
                     return kernel
             check_finite(block)

@@ -1,6 +1,7 @@
 """Analysis dictionary learning (Algorithm 1 of Shekhar, Patel and Chellappa)."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from adl._estimator.validation import (
 from adl._numeric.gross_rows import remembered
 from adl._numeric.linalg import matmul, orthonormalised, unit_rows
 from adl._numeric.row_sums import RowSums
-from adl._numeric.starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
+from adl._numeric.starting_atoms import given_start, named_start
 from adl.analysis.penalties import Weights, misfit_per_atom
 from adl.analysis.statistics import (
     Spectrum,
@@ -42,6 +43,7 @@ _ROUNDING = 100  # of the objective, in roundings of the atoms' scores' energy
 _FORGETTING = 8  # in partial_fit, a batch's weight is (share of the stream then seen) ** this
 
 
+@dataclass(eq=False, repr=False)
 class ADL(Transformer):
     """Learn a dictionary W whose products with the samples are nearly sparse.
 
@@ -99,43 +101,24 @@ class ADL(Transformer):
         in ``objective_``. Infinite if there were none.
     """
 
-    objective_: np.ndarray
     _saved = "max_length_ logdet_weight_ coherence_weight_ _stream"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        alpha: float | None = None,
-        logdet_weight: float | str = "auto",
-        coherence_weight: float | str = "auto",
-        frobenius_weight: float = 0.0,
-        init: str | ArrayLike = "random",
-        max_iter: int = 50,
-        tol: float = 1e-4,
-        warm_start: bool = False,
-        sparse_output: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.alpha = alpha
-        self.logdet_weight = logdet_weight
-        self.coherence_weight = coherence_weight
-        self.frobenius_weight = frobenius_weight
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
-        self.sparse_output = sparse_output
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    alpha: float | None = None
+    logdet_weight: float | str = "auto"
+    coherence_weight: float | str = "auto"
+    frobenius_weight: float = 0.0
+    init: str | ArrayLike = "random"
+    max_iter: int = 50
+    tol: float = 1e-4
+    warm_start: bool = False
+    sparse_output: bool = False
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
@@ -154,8 +137,13 @@ class ADL(Transformer):
             else covariance_spectrum(covariance)
         )
         descent, weights = self._descent(W, threshold, spectrum, n_samples, sums.dtype, resume)
-        basis = None
-        if _repays_projection(data, descent.axes):
+        # Where the atoms are confined to a few axes, hold the samples' coordinates on those.
+        basis, few = None, 2 * descent.axes.shape[1] <= len(descent.axes)
+        if (
+            few
+            and not is_dask_array(data)
+            and n_samples * descent.axes[0].nbytes <= _PROJECTED_BYTES
+        ):
             basis = descent.leave_axes()
             projected = np.vstack(*sums(lambda block: ([block @ basis],), basis.size))
             sums = RowSums(projected, self.n_jobs)
@@ -200,7 +188,7 @@ class ADL(Transformer):
         value = misfit + descent.penalty_value() * n_samples / count
         stream["cross"] = fade * stream["cross"] + cross
         descent.descend(stream["cross"])
-        self.objective_ = np.append(self.objective_ if past else [], value)
+        self.objective_: np.ndarray = np.append(self.objective_ if past else [], value)
         self.n_iter_ = len(self.objective_)
         self._record(descent.atoms(), sums, weights, stream)
         return self
@@ -224,15 +212,10 @@ class ADL(Transformer):
             X = self._check_input(X, reset=not resume)
         else:
             self._check_input(np.zeros((1, *X.shape[1:]), X.dtype), reset=not resume)
-        d = X.shape[1]
-        n_atoms = requested_atoms(self.n_components, d, self.components_ if resume else None)
-        if resume or not isinstance(self.init, str):
-            W = given_atoms(self.components_ if resume else self.init, n_atoms, d)
-        elif self.init == "dct":
-            W = dct_atoms(n_atoms or d, d)
-        else:
+        W, n_atoms = given_start(self, X.shape[1], resume)
+        if W is None:
             check_option(self.init, "init", ("random", "pca", "dct"))
-            W = random_atoms(n_atoms or d, d, as_generator(self.random_state))
+            W = named_start(self.init, n_atoms, X.shape[1], as_generator(self.random_state))
         return X, W, check_threshold(self.n_nonzero_coefs, self.alpha, len(W))
 
     def _principal(self, W: np.ndarray) -> bool:
@@ -283,12 +266,6 @@ class ADL(Transformer):
         self.max_length_ = sums.limit
         self.logdet_weight_, self.coherence_weight_ = weights.logdet, weights.coherence
         self._stream = stream
-
-
-def _repays_projection(X: Any, axes: np.ndarray) -> bool:
-    """Whether to hold the samples' coordinates on the few axes that the atoms are confined to."""
-    few = 2 * axes.shape[1] <= axes.shape[0] and not is_dask_array(X)
-    return few and len(X) * axes[0].nbytes <= _PROJECTED_BYTES
 
 
 def _transposed_inverse(W: np.ndarray) -> np.ndarray:

@@ -37,15 +37,8 @@ def _moments(block: np.ndarray, with_covariance: bool, stride: int) -> tuple:
         covariance = block.T @ block if with_covariance else 0
         total = np.ones(len(block), block.dtype) @ block if block.dtype == np.float32 else 0
     signal = bool(energy or block.any())
-    return (
-        len(block),
-        [squares[::stride].copy()],
-        [squares.max()],
-        energy,
-        signal,
-        total,
-        covariance,
-    )
+    sampled, longest = [squares[::stride].copy()], [squares.max()]
+    return len(block), sampled, longest, energy, signal, total, covariance
 
 
 def second_moments(

@@ -14,7 +14,7 @@ from adl._estimator.validation import (
 )
 from adl._numeric.gross_rows import length_limit, shortenings
 from adl._numeric.linalg import row_norms, unit_rows
-from adl._numeric.starting_atoms import dct_atoms, given_atoms, random_atoms, requested_atoms
+from adl._numeric.starting_atoms import given_start, named_start
 from adl.coding.coder import check_mask
 from adl.coding.collect import Plan, collect_codes
 from adl.coding.dictionary import Dictionary, kept_dictionary
@@ -102,9 +102,6 @@ class SynthesisLearner(SynthesisTransformer):
         bound = check_number(self.max_residual or 0, "max_residual")
         return Approximation(X, mask, working_dtype(X), bound, self.n_jobs, earlier_lengths)
 
-    def _requested_atoms(self, n_features: int, resume: bool) -> int | None:
-        return requested_atoms(self.n_components, n_features, self.components_ if resume else None)
-
     def _starting_atoms(
         self, X: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator, resume: bool
     ) -> np.ndarray:
@@ -112,13 +109,10 @@ class SynthesisLearner(SynthesisTransformer):
         d = X.shape[1]
         if mask is not None and not mask.any():
             raise ValueError("mask is False everywhere, so nothing is observed; True is observed.")
-        n_atoms = self._requested_atoms(d, resume)
-        if resume or not isinstance(self.init, str):
-            atoms = given_atoms(self.components_ if resume else self.init, n_atoms, d)
-        else:
+        atoms, size = given_start(self, d, resume)
+        if atoms is None:
             check_option(self.init, "init", ("samples", "random", "dct"))
-            size = n_atoms or d
-            atoms = dct_atoms(size, d) if self.init == "dct" else np.empty((0, d))
+            atoms = np.empty((0, d))
             if self.init == "samples":
                 # Long samples weigh most in the error, so they are drawn in proportion to length.
                 samples = drawn_samples(X, mask, 6 * size, rng)
@@ -130,5 +124,5 @@ class SynthesisLearner(SynthesisTransformer):
                 if self._pursuit().limit((size, d)) > 1:  # else no atom could join an offset
                     atoms = _offsets_apart(atoms)
             if len(atoms) < size:
-                atoms = np.vstack([atoms, random_atoms(size - len(atoms), d, rng)])
+                atoms = np.vstack([atoms, named_start(self.init, size - len(atoms), d, rng)])
         return np.ascontiguousarray(atoms, working_dtype(X))

@@ -1,5 +1,6 @@
 """Bayesian K-SVD (Wu and Kamata, 2013)."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from adl.synthesis.batch import BatchLearner
 _FIRST_UNCERTAINTY = 2.0  # a coefficient's error variance in the first pass, over the noise's
 
 
+@dataclass(eq=False, repr=False)
 class BayesianKSVD(BatchLearner):
     """K-SVD whose atoms learn only from the samples that probably contain them.
 
@@ -48,44 +50,24 @@ class BayesianKSVD(BatchLearner):
     _saved = "p_ signal_variance_ noise_variance_ error_variances_ thresholds_ threshold_history_"
     _n_sweeps = 2  # each rejection leaves its sample's earlier coefficients to be refitted
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        max_residual: float | None = None,
-        selection: str = "omp",
-        update: str = "approximate",
-        momentum: float = 0.7,
-        replace_atoms: bool = True,
-        decay: float = 0.9,
-        init: str | ArrayLike = "samples",
-        max_iter: int = 50,
-        tol: float = 1e-4,
-        warm_start: bool = False,
-        sparse_output: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.max_residual = max_residual
-        self.selection = selection
-        self.update = update
-        self.momentum = momentum
-        self.replace_atoms = replace_atoms
-        self.decay = decay
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
-        self.sparse_output = sparse_output
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    max_residual: float | None = None
+    selection: str = "omp"
+    update: str = "approximate"
+    momentum: float = 0.7
+    replace_atoms: bool = True
+    decay: float = 0.9
+    init: str | ArrayLike = "samples"
+    max_iter: int = 50
+    tol: float = 1e-4
+    warm_start: bool = False
+    sparse_output: bool = False
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     def _estimates(self, fit: Approximation, earlier: dict[str, Any]) -> dict[str, Any]:
         decay = check_number(self.decay, "decay", high=1)

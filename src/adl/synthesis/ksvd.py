@@ -1,12 +1,14 @@
 """K-SVD (Aharon, Elad and Bruckstein, 2006)."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._estimator.iteration import Callback, Pass
-from adl._estimator.validation import Seed, as_matrix, check_option, working_dtype
+from adl._estimator.validation import Seed, check_option, working_dtype
+from adl._numeric.starting_atoms import given_start
 from adl.coding.collect import Plan
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import SELECTIONS
@@ -16,6 +18,7 @@ from adl.synthesis.kmeans import lloyd_pass, nearest_coder
 from adl.synthesis.prior import Prior
 
 
+@dataclass(eq=False, repr=False)
 class KSVD(BatchLearner):
     """Learn a dictionary D whose atoms add up to the samples, a few at a time.
 
@@ -70,44 +73,24 @@ class KSVD(BatchLearner):
     n_iter_ : int
     """
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        max_residual: float | None = None,
-        selection: str = "omp",
-        update: str = "approximate",
-        momentum: float = 0.7,
-        replace_atoms: bool = True,
-        fixed_coefficient: bool = False,
-        init: str | ArrayLike = "samples",
-        max_iter: int = 50,
-        tol: float = 1e-4,
-        warm_start: bool = False,
-        sparse_output: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.max_residual = max_residual
-        self.selection = selection
-        self.update = update
-        self.momentum = momentum
-        self.replace_atoms = replace_atoms
-        self.fixed_coefficient = fixed_coefficient
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
-        self.sparse_output = sparse_output
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    max_residual: float | None = None
+    selection: str = "omp"
+    update: str = "approximate"
+    momentum: float = 0.7
+    replace_atoms: bool = True
+    fixed_coefficient: bool = False
+    init: str | ArrayLike = "samples"
+    max_iter: int = 50
+    tol: float = 1e-4
+    warm_start: bool = False
+    sparse_output: bool = False
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     def _coder(
         self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, prior: Prior | None
@@ -128,16 +111,10 @@ class KSVD(BatchLearner):
     ) -> np.ndarray:
         if not self._is_kmeans(mask):
             return super()._starting_atoms(X, mask, rng, resume)
-        d = X.shape[1]
-        n_centres = self._requested_atoms(d, resume)
-        if resume or not isinstance(self.init, str):
-            centres = as_matrix(self.components_ if resume else self.init, "init")
-            if centres.shape != (expected := (n_centres or len(centres), d)):
-                raise ValueError(f"init has shape {centres.shape}; expected {expected}.")
-        else:
+        centres, size = given_start(self, X.shape[1], resume, unit=False)
+        if centres is None:
             check_option(self.init, "With fixed_coefficient, init, unless an array,", ("samples",))
-            size = n_centres or d
-            centres = np.resize(drawn_samples(X, None, 2 * size, rng), (size, d))
+            centres = np.resize(drawn_samples(X, None, 2 * size, rng), (size, X.shape[1]))
         return np.array(centres, working_dtype(X))
 
     def _is_kmeans(self, mask: np.ndarray | None) -> bool:

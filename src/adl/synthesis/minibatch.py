@@ -1,6 +1,7 @@
 """K-SVD on a stream of batches."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from itertools import count, pairwise, starmap
 from typing import Self
@@ -23,6 +24,7 @@ _PATIENCE = 16  # an atom is unused once this many uses an atom have passed it b
 _REVIEW = 250  # uses an atom between looks for atoms to split
 
 
+@dataclass(eq=False, repr=False)
 class MiniBatchKSVD(SynthesisLearner):
     """K-SVD that updates the dictionary after each batch, in memory independent of the samples.
 
@@ -51,40 +53,22 @@ class MiniBatchKSVD(SynthesisLearner):
 
     _saved = "n_samples_seen_ _stream"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        max_residual: float | None = None,
-        selection: str = "omp",
-        batch_size: int | None = None,
-        replace_atoms: bool = True,
-        init: str | ArrayLike = "samples",
-        max_iter: int = 10,
-        tol: float = 1e-3,
-        warm_start: bool = False,
-        sparse_output: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.max_residual = max_residual
-        self.selection = selection
-        self.batch_size = batch_size
-        self.replace_atoms = replace_atoms
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.warm_start = warm_start
-        self.sparse_output = sparse_output
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    max_residual: float | None = None
+    selection: str = "omp"
+    batch_size: int | None = None
+    replace_atoms: bool = True
+    init: str | ArrayLike = "samples"
+    max_iter: int = 10
+    tol: float = 1e-3
+    warm_start: bool = False
+    sparse_output: bool = False
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -33,6 +34,7 @@ _CHUNK_COST = 1.5e8  # enough to hide the Python around the kernel
 _ATOM_COST = 40  # of selecting and pooling a score
 
 
+@dataclass(eq=False, repr=False)
 class PatchADL(ImageEstimator, Transformer):
     """Image features from analysis dictionaries learned on patches.
 
@@ -91,40 +93,22 @@ class PatchADL(ImageEstimator, Transformer):
 
     _saved = "views_ contrast_floors_"
 
-    def __init__(
-        self,
-        n_components: int = 64,
-        *,
-        n_nonzero_coefs: int | None = None,
-        patch_size: int | Sequence[int] = (4, 7),
-        scale: float | Sequence[float] = 1,
-        grid: int = 4,
-        n_levels: int = 2,
-        intensity: str = "linear",
-        n_patches: int = 10_000,
-        max_iter: int = 20,
-        tol: float = 1e-4,
-        image_shape: tuple[int, ...] | None = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.patch_size = patch_size
-        self.scale = scale
-        self.grid = grid
-        self.n_levels = n_levels
-        self.intensity = intensity
-        self.n_patches = n_patches
-        self.max_iter = max_iter
-        self.tol = tol
-        self.image_shape = image_shape
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int = 64
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    patch_size: int | Sequence[int] = (4, 7)
+    scale: float | Sequence[float] = 1
+    grid: int = 4
+    n_levels: int = 2
+    intensity: str = "linear"
+    n_patches: int = 10_000
+    max_iter: int = 20
+    tol: float = 1e-4
+    image_shape: tuple[int, ...] | None = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None) -> Self:
