@@ -129,7 +129,8 @@ class ADL(Transformer):
         resume = self.warm_start and hasattr(self, "components_")
         data, W, threshold = self._prepare(X, resume)
         given = sums = RowSums(data, self.n_jobs)
-        wide = not is_dask_array(data) and len(data) + len(W) < data.shape[1]
+        in_memory = not is_dask_array(data)
+        wide = in_memory and len(data) + len(W) < data.shape[1]
         n_samples, _, covariance = second_moments(sums, with_covariance=not wide)
         spectrum = (
             span_spectrum(sums.read(slice(None)), W, self._principal(W), self.n_jobs)
@@ -139,11 +140,7 @@ class ADL(Transformer):
         descent, weights = self._descent(W, threshold, spectrum, n_samples, sums.dtype, resume)
         # Where the atoms are confined to a few axes, hold the samples' coordinates on those.
         basis, few = None, 2 * descent.axes.shape[1] <= len(descent.axes)
-        if (
-            few
-            and not is_dask_array(data)
-            and n_samples * descent.axes[0].nbytes <= _PROJECTED_BYTES
-        ):
+        if few and in_memory and n_samples * descent.axes[0].nbytes <= _PROJECTED_BYTES:
             basis = descent.leave_axes()
             projected = np.vstack(*sums(lambda block: ([block @ basis],), basis.size))
             sums = RowSums(projected, self.n_jobs)

@@ -92,14 +92,14 @@ class Approximation:
         most_moves = 1 if not exact else _SVD_MOVES if plain else _OTHER_MOVES
         levels = [np.zeros(len(self.atoms)) if a is None else a for a in (thresholds, inertia)]
         for _ in range(n_sweeps if len(self.coefs) else 0):
-            self._sweep(*levels, most_moves)
+            self._sweep(most_moves, *levels)
 
         def measure(rows: slice) -> None:
             self.errors[rows] = row_norms(self.residuals[rows])
 
         for_each(measure, row_chunks(len(self.X), 16 * self.X.shape[1]), self.n_jobs)
 
-    def _sweep(self, thresholds: np.ndarray, inertia: np.ndarray, most_moves: int) -> None:
+    def _sweep(self, most_moves: int, thresholds: np.ndarray, inertia: np.ndarray) -> None:
         sweep, atoms = kernels.atom_sweep, self.atoms
         # A power of two that does not depend on the threads, so neither do the sums' bits.
         entries = len(self.coefs) * atoms.shape[1] // len(atoms)
