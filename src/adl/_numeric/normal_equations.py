@@ -69,7 +69,8 @@ def _factorise(A: np.ndarray, n_jobs: int | None) -> None:
 
     tiles = _tiles(len(A), _CHOLESKY_TILE)
     for index, tile in enumerate(tiles):
-        A[tile, tile] = np.linalg.cholesky(remainder(tile, tile) if index else A[tile, tile])
+        corner = remainder(tile, tile) if index else A[tile, tile]
+        A[tile, tile] = scipy.linalg.cholesky(corner.T, check_finite=False).T
         if below := tiles[index + 1 :]:
             for_each(partial(eliminate, tile, invert_lower(A[tile, tile])), below, n_jobs)
 
