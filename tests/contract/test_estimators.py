@@ -213,3 +213,10 @@ def test_lazy_on_dask_arrays(case):
             expected = dense(getattr(model, name)(X))
             assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
             assert_allclose(dense(lazy.compute()), expected, atol=1e-4 * abs(expected).max())
+
+
+def test_dask_tells_two_fits_apart(case):
+    X, y = labelled(case)
+    first, second = (build(case, 1).fit(A, y) for A in (X, X[::-1] ** 2))
+    learns = not np.array_equal(output(first, X), output(second, X))
+    assert (dask.base.tokenize(first) != dask.base.tokenize(second)) == learns

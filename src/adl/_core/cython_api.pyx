@@ -6,9 +6,7 @@ from libc.math cimport isfinite
 cimport adl._core.analysis.analysis_coding as analysis_coding
 cimport adl._core.learn.atom_update as atom_update
 cimport adl._core.analysis.threshold as thresholds
-from adl._core.pursuit.dictionary cimport (
-    Atoms, describe, fill_gram, length, normalise, unscale_code,
-)
+from adl._core.pursuit.dictionary cimport Atoms, describe, fill_gram, unscale_code
 from adl._core.pursuit.greedy_step cimport Pursuit
 from adl._core.pursuit.omp.batch_omp cimport Batch, batch_omp, lay_out_batch
 from adl._core.pursuit.omp.coarse cimport coarse_stride, coarsen_gram
@@ -16,6 +14,7 @@ from adl._core.pursuit.omp.residual_omp cimport Block, lay_out_block, residual_o
 from adl._core.pursuit.support cimport Codes, start_codes
 from adl._core.simd.arena cimport Arena, arena_on, entries_needed, measuring
 from adl._core.simd.peaks cimport row_stride
+from adl._core.simd.rows cimport length, normalise
 
 from adl._core.tuning import OMP_SCREEN_FROM
 

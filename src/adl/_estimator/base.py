@@ -1,10 +1,11 @@
 """What all estimators share: input checks, labels, feature names and laziness on Dask arrays."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial, wraps
-from inspect import signature
+from inspect import get_annotations, signature
 from numbers import Integral
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +26,23 @@ from adl._estimator.validation import as_rows
 
 Model = TypeVar("Model")
 Arguments = ParamSpec("Arguments")
+
+
+@dataclass_transform(eq_default=False)
+def parameters(estimator: type[Model]) -> type[Model]:
+    """Write the ``__init__`` that stores the parameters which the class annotates.
+
+    The class does not become a dataclass, which Dask would identify by its parameters alone.
+    """
+    annotations = {
+        name: kind
+        for name, kind in get_annotations(estimator).items()
+        if name == "_" or not name.endswith("_")  # the mark of keywords, but no fitted attribute
+    }
+    defaults = {name: value for name, value in vars(estimator).items() if name in annotations}
+    fields = type(estimator.__name__, (), {"__annotations__": annotations, **defaults})
+    estimator.__init__ = vars(dataclass(fields))["__init__"]  # type: ignore[method-assign]
+    return estimator
 
 
 def fitting(

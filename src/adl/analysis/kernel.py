@@ -1,7 +1,7 @@
 """Analysis dictionary learning in a kernel's feature space."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks
-from adl._estimator.base import Transformer, fitting
+from adl._estimator.base import Transformer, fitting, parameters
 from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.lazy import lazy_on_dask
 from adl._estimator.validation import (
@@ -44,7 +44,7 @@ _KERNEL_COST = 150  # of one exponential, in multiply-adds
 _DIFFERENCE_COST = 16  # of one term of an l1 distance
 
 
-@dataclass(eq=False, repr=False)
+@parameters
 class KernelADL(Transformer):
     """``ADL`` on Nystroem features of a kernel.
 

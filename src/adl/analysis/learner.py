@@ -1,7 +1,7 @@
 """Analysis dictionary learning (Algorithm 1 of Shekhar, Patel and Chellappa)."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, Self
 
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import interruptible
-from adl._estimator.base import Transformer, fitting
+from adl._estimator.base import Transformer, fitting, parameters
 from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.kept import kept
 from adl._estimator.lazy import is_dask_array, lazy_on_dask
@@ -43,7 +43,7 @@ _ROUNDING = 100  # of the objective, in roundings of the atoms' scores' energy
 _FORGETTING = 8  # in partial_fit, a batch's weight is (share of the stream then seen) ** this
 
 
-@dataclass(eq=False, repr=False)
+@parameters
 class ADL(Transformer):
     """Learn a dictionary W whose products with the samples are nearly sparse.
 

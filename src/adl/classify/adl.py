@@ -2,13 +2,14 @@
 
 import copy
 from collections.abc import Iterator
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._estimator.base import fitting
+from adl._estimator.base import fitting, parameters
 from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.validation import Seed, as_generator, check_integer, check_memory, check_option
 from adl._numeric.linalg import orthonormalised, row_norms
@@ -30,6 +31,7 @@ _MIN_ATOMS = 256
 _MAX_LEARNING_ROWS = 10_000
 
 
+@parameters
 class ADLClassifier(CodeSVM):
     """Learn an analysis dictionary, then a support vector machine on its codes.
 
@@ -85,40 +87,22 @@ class ADLClassifier(CodeSVM):
 
     _saved = "whiten_ row_length_"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int | None = None,
-        alpha: float | None = None,
-        logdet_weight: float | str = "auto",
-        whiten: bool | str = "auto",
-        kernel: str = "rbf",
-        C: float | str = "auto",
-        gamma: float | str = "auto",
-        class_weight: dict | str | None = None,
-        max_iter: int = 15,
-        tol: float = 1e-4,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.alpha = alpha
-        self.logdet_weight = logdet_weight
-        self.whiten = whiten
-        self.kernel = kernel
-        self.C = C
-        self.gamma = gamma
-        self.class_weight = class_weight
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    alpha: float | None = None
+    logdet_weight: float | str = "auto"
+    whiten: bool | str = "auto"
+    kernel: str = "rbf"
+    C: float | str = "auto"
+    gamma: float | str = "auto"
+    class_weight: dict | str | None = None
+    max_iter: int = 15
+    tol: float = 1e-4
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

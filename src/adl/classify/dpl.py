@@ -1,6 +1,7 @@
 """Dictionary pair learning: an analysis and a synthesis dictionary for each class."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY
 from functools import partial
 from typing import Self
 
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from adl._core.threads.parallel import for_each, interruptible, map_tasks, row_chunks
-from adl._estimator.base import fitting
+from adl._estimator.base import fitting, parameters
 from adl._estimator.iteration import Callback, Pass, iterate, side_by_side
 from adl._estimator.validation import (
     Seed,
@@ -34,6 +35,7 @@ _USUAL_ATOMS = 30
 _CHOOSING_ROWS, _PREPROCESSING_ROWS = 200, 3000
 
 
+@parameters
 class DPLClassifier(SynthesisClassifier):
     """Projective dictionary pair learning (Gu, Zhang, Zuo and Feng, NIPS 2014).
 
@@ -89,36 +91,20 @@ class DPLClassifier(SynthesisClassifier):
     preprocess_ = "unit"
     mean_, projection_, row_length_, height_ = Sphere()
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        tau: float = 0.05,
-        cross_weight: float = 0.003,
-        ridge: float = 1e-4,
-        balance: bool = True,
-        preprocess: str = "auto",
-        init: str = "pca",
-        max_iter: int = 20,
-        tol: float = 1e-3,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.tau = tau
-        self.cross_weight = cross_weight
-        self.ridge = ridge
-        self.balance = balance
-        self.preprocess = preprocess
-        self.init = init
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    tau: float = 0.05
+    cross_weight: float = 0.003
+    ridge: float = 1e-4
+    balance: bool = True
+    preprocess: str = "auto"
+    init: str = "pca"
+    max_iter: int = 20
+    tol: float = 1e-3
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

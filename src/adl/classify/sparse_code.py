@@ -1,5 +1,6 @@
 """An SVM on the codes of any transformer."""
 
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.base import clone
 
-from adl._estimator.base import Classifier, fitting
+from adl._estimator.base import Classifier, fitting, parameters
 from adl._estimator.validation import (
     Seed,
     as_generator,
@@ -82,6 +83,7 @@ def _dense(codes: Any) -> np.ndarray:
     return as_matrix(codes, "The coder's output")
 
 
+@parameters
 class SparseCodeClassifier(CodeSVM):
     """A support vector machine on the codes of a transformer: KSVD-SVM, FDDL-SVM and the like.
 
@@ -115,27 +117,17 @@ class SparseCodeClassifier(CodeSVM):
     classes_ : ndarray
     """
 
+    coder: Any
+    _: KW_ONLY
+    kernel: str = "rbf"
+    C: float | str = "auto"
+    gamma: float | str = "auto"
+    class_weight: dict | str | None = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+
     mean_: np.ndarray | None = None  # a model file may lack these
     projection_: np.ndarray | None = None
-
-    def __init__(
-        self,
-        coder: Any,
-        *,
-        kernel: str = "rbf",
-        C: float | str = "auto",
-        gamma: float | str = "auto",
-        class_weight: dict | str | None = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.coder = coder
-        self.kernel = kernel
-        self.C = C
-        self.gamma = gamma
-        self.class_weight = class_weight
-        self.random_state = random_state
-        self.n_jobs = n_jobs
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

@@ -10,11 +10,7 @@ from adl._core import kernels
 from adl._core.threads.parallel import for_each, interruptible, row_chunks
 from adl._core.tuning import WRITING_COST
 from adl._estimator.kept import kept
-from adl._estimator.validation import (
-    check_finite,
-    read_rows,
-    working_dtype,
-)
+from adl._estimator.validation import check_finite, read_rows, working_dtype
 from adl._numeric.linalg import row_norms
 
 _GRAM_BYTES = 2**31  # a larger Gram matrix is never formed

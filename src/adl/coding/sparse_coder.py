@@ -1,5 +1,6 @@
 """The synthesis coders as one transformer."""
 
+from dataclasses import KW_ONLY
 from inspect import signature
 from typing import Any, Self
 
@@ -8,13 +9,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from adl._core.threads.parallel import row_chunks
-from adl._estimator.base import fitting
-from adl._estimator.validation import (
-    as_rows,
-    check_finite,
-    check_option,
-    check_same_features,
-)
+from adl._estimator.base import fitting, parameters
+from adl._estimator.validation import as_rows, check_finite, check_option, check_same_features
 from adl.coding.basis_pursuit import BasisPursuit
 from adl.coding.bayesian import BayesianPursuit
 from adl.coding.coder import Coder, check_mask
@@ -33,6 +29,7 @@ CODERS: dict[str, type[Coder]] = {
 _OPTIONS = {method: signature(coder).parameters for method, coder in CODERS.items()}
 
 
+@parameters
 class SparseCoder(SynthesisTransformer):
     """Code samples over a fixed dictionary, whose Gram matrix is kept between calls.
 
@@ -54,32 +51,18 @@ class SparseCoder(SynthesisTransformer):
         Show a progress bar.
     """
 
-    def __init__(
-        self,
-        dictionary: ArrayLike,
-        *,
-        method: str | None = None,
-        n_nonzero_coefs: int | None = None,
-        max_residual: float | None = None,
-        selection: str = "omp",
-        alpha: float | None = None,
-        positive: bool = False,
-        noise_std: float | None = None,
-        sparse_output: bool = False,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.dictionary = dictionary
-        self.method = method
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.max_residual = max_residual
-        self.selection = selection
-        self.alpha = alpha
-        self.positive = positive
-        self.noise_std = noise_std
-        self.sparse_output = sparse_output
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    dictionary: ArrayLike
+    _: KW_ONLY
+    method: str | None = None
+    n_nonzero_coefs: int | None = None
+    max_residual: float | None = None
+    selection: str = "omp"
+    alpha: float | None = None
+    positive: bool = False
+    noise_std: float | None = None
+    sparse_output: bool = False
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @property
     def components_(self) -> np.ndarray:  # type: ignore[override]

@@ -10,11 +10,7 @@ from numpy.typing import ArrayLike
 
 from adl._estimator.base import fitting
 from adl._estimator.iteration import Pass, iterate
-from adl._estimator.validation import (
-    as_generator,
-    check_number,
-    check_option,
-)
+from adl._estimator.validation import as_generator, check_number, check_option
 from adl._numeric.linalg import unit_rows
 from adl.coding.coder import check_mask
 from adl.coding.dictionary import Dictionary

@@ -1,11 +1,12 @@
 """Bayesian K-SVD (Wu and Kamata, 2013)."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adl._estimator.base import parameters
 from adl._estimator.iteration import Callback
 from adl._estimator.validation import Seed, check_number
 from adl._numeric.linalg import matmul
@@ -16,7 +17,7 @@ from adl.synthesis.batch import BatchLearner
 _FIRST_UNCERTAINTY = 2.0  # a coefficient's error variance in the first pass, over the noise's
 
 
-@dataclass(eq=False, repr=False)
+@parameters
 class BayesianKSVD(BatchLearner):
     """K-SVD whose atoms learn only from the samples that probably contain them.
 

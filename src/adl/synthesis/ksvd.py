@@ -1,11 +1,12 @@
 """K-SVD (Aharon, Elad and Bruckstein, 2006)."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from adl._estimator.base import parameters
 from adl._estimator.iteration import Callback, Pass
 from adl._estimator.validation import Seed, check_option, working_dtype
 from adl._numeric.starting_atoms import given_start
@@ -18,7 +19,7 @@ from adl.synthesis.kmeans import lloyd_pass, nearest_coder
 from adl.synthesis.prior import Prior
 
 
-@dataclass(eq=False, repr=False)
+@parameters
 class KSVD(BatchLearner):
     """Learn a dictionary D whose atoms add up to the samples, a few at a time.
 

@@ -1,7 +1,7 @@
 """K-SVD on a stream of batches."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from functools import partial
 from itertools import count, pairwise, starmap
 from typing import Self
@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._estimator.base import fitting
+from adl._estimator.base import fitting, parameters
 from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.validation import Seed, as_generator, check_integer, read_rows
 from adl._numeric.gross_rows import remembered
@@ -24,7 +24,7 @@ _PATIENCE = 16  # an atom is unused once this many uses an atom have passed it b
 _REVIEW = 250  # uses an atom between looks for atoms to split
 
 
-@dataclass(eq=False, repr=False)
+@parameters
 class MiniBatchKSVD(SynthesisLearner):
     """K-SVD that updates the dictionary after each batch, in memory independent of the samples.
 

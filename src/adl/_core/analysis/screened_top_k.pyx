@@ -12,9 +12,9 @@ from adl._core.analysis.integer_products cimport (
     TILE_ROWS, in_pairs, in_panels, integer_error, integer_products, place_in_panel, to_integers,
 )
 from adl._core.analysis.threshold cimport Ranking, find_near_top, lay_out_ranking, top_k
-from adl._core.pursuit.dictionary cimport length
 from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport correlate
+from adl._core.simd.rows cimport length
 from adl._core.simd.thin_products cimport chosen_products
 from adl._core.simd.vector cimport pair_products_are_fast, real
 

@@ -5,9 +5,9 @@
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
-from adl._core.pursuit.dictionary cimport length, observe
 from adl._core.simd.arena cimport Arena, arena_on, carve, entries_needed, measuring
 from adl._core.simd.blas cimport axpy, dot
+from adl._core.simd.rows cimport length, observe
 from adl._core.simd.vector cimport epsilon, largest, prefetch, real
 
 cdef enum:

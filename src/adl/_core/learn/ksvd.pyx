@@ -3,9 +3,9 @@
 from libc.math cimport INFINITY
 from libc.string cimport memcpy
 
-from adl._core.pursuit.dictionary cimport length, observe
 from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport axpy, correlate, dot
+from adl._core.simd.rows cimport length, observe
 from adl._core.simd.vector cimport (
     Mask, Vec, broadcast, epsilon, lanes, largest, load, maximum, real, store, where,
 )

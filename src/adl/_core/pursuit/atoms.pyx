@@ -3,9 +3,10 @@
 from libc.math cimport INFINITY
 from libc.string cimport memcmp
 
-from adl._core.pursuit.dictionary cimport fill_gram, length, normalise, unscale_code
+from adl._core.pursuit.dictionary cimport fill_gram, unscale_code
 from adl._core.pursuit.omp.coarse cimport coarse_stride, coarsen_gram
 from adl._core.simd.peaks cimport row_stride
+from adl._core.simd.rows cimport length, normalise
 from adl._core.simd.vector cimport epsilon, real
 
 

@@ -7,7 +7,7 @@ from libc.math cimport lgamma, log
 from libc.string cimport memcpy, memset
 
 from adl._core.pursuit.dictionary cimport (
-    Atoms, Scratch, correlations, describe_arrays, lay_out_scratch, length, must_stop, overlaps,
+    Atoms, Scratch, correlations, describe_arrays, lay_out_scratch, must_stop, overlaps,
 )
 from adl._core.pursuit.gains cimport Gains, take_off, withdraw
 from adl._core.pursuit.greedy_step cimport admit, refine
@@ -18,6 +18,7 @@ from adl._core.pursuit.support cimport (
 from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport dot
 from adl._core.simd.peaks cimport highest, retire
+from adl._core.simd.rows cimport length
 from adl._core.simd.vector cimport largest
 from adl._core.threads.checkpoint cimport pass_on
 

@@ -3,8 +3,8 @@
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from adl._core.pursuit.dictionary cimport length
 from adl._core.simd.blas cimport gemm
+from adl._core.simd.rows cimport length
 from adl._core.simd.thin_products cimport combine_rows, row_index
 from adl._core.simd.vector cimport broadcast, compress, lanes, load, magnitude, real
 

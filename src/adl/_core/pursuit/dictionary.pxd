@@ -1,7 +1,6 @@
 # Products with a synthesis dictionary, through its Gram matrix if it has one.
 
-from libc.math cimport sqrt
-from libc.string cimport memmove, memset
+from libc.string cimport memset
 
 from adl._core.pursuit.support cimport Support, fresh_given
 from adl._core.simd.arena cimport Arena, carve
@@ -100,41 +99,6 @@ cdef inline void fill_gram(
         memset(gram + i * stride + n_atoms, 0, (stride - n_atoms) * sizeof(real))
 
 
-cdef inline real* aligned(real* work) noexcept nogil:
-    """The next cache line, at most 16 entries on."""
-    return <real*>((<size_t>work + 63) & ~<size_t>63)
-
-
-cdef inline double length(const real* x, Py_ssize_t n) noexcept nogil:
-    """The Euclidean norm at any scale; NaN or infinity if an entry is."""
-    cdef Py_ssize_t i
-    cdef double peak = 0, total = dot(x, x, n)
-    if 1 / (largest(x) * epsilon(x) * epsilon(x)) < total <= largest(x):
-        return sqrt(total)
-    if total != total:
-        return total
-    for i in range(n):
-        peak = max(peak, abs(x[i]))
-    if peak == 0:
-        return 0
-    total = 0
-    for i in range(n):
-        total += (x[i] / peak) * (x[i] / peak)
-    return peak * sqrt(total)
-
-
-cdef inline void normalise(const real* atom, Py_ssize_t n, double size, real* out) noexcept nogil:
-    """out = atom / size, its length; zero stays zero."""
-    cdef Py_ssize_t i
-    cdef real factor = 1 / size if size else 0
-    if size and not 1 / largest(atom) < size < largest(atom) / 8:  # 1 / size would lose digits
-        for i in range(n):
-            out[i] = atom[i] / size
-        return
-    for i in range(n):
-        out[i] = atom[i] * factor
-
-
 cdef inline bint unscale_code(
     real* values, const int* indices, Py_ssize_t n, const measure* lengths
 ) noexcept nogil:
@@ -145,20 +109,6 @@ cdef inline bint unscale_code(
         values[i] /= lengths[indices[i]]
         finite &= abs(values[i]) <= largest(values)
     return finite
-
-
-cdef inline void observe(
-    const real* x, const unsigned char* observed, Py_ssize_t n, real* out
-) noexcept nogil:
-    """Copy x, with zeros for the entries that are not observed."""
-    cdef Py_ssize_t i
-    cdef real entry
-    if not observed:
-        memmove(out, x, n * sizeof(real))
-        return
-    for i in range(n):
-        entry = x[i]
-        out[i] = entry if observed[i] else 0
 
 
 cdef inline Py_ssize_t block_rows(Atoms[real]* D) noexcept nogil:

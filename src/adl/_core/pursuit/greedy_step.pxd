@@ -2,9 +2,10 @@
 
 from libc.math cimport sqrt
 
-from adl._core.pursuit.dictionary cimport Atoms, length, support_products, synthesise
+from adl._core.pursuit.dictionary cimport Atoms, support_products, synthesise
 from adl._core.pursuit.support cimport Support, append, holds, inverse_trace, move, solve
 from adl._core.simd.blas cimport axpy
+from adl._core.simd.rows cimport length
 from adl._core.simd.vector cimport Vec, broadcast, lane_sum, lanes, load, magnitude, real
 
 cdef struct Pursuit:

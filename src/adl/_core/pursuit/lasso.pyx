@@ -4,8 +4,9 @@ Each returns how many rows did not converge, or -1 if it met a NaN or infinity.
 """
 
 from adl._core.pursuit.active_set cimport Lasso, new_lasso, padded, solve_basis_pursuit, solve_lasso
-from adl._core.pursuit.dictionary cimport Atoms, correlations, describe_arrays, length
+from adl._core.pursuit.dictionary cimport Atoms, correlations, describe_arrays
 from adl._core.pursuit.support cimport Codes, drop_below, start_codes, write_code
+from adl._core.simd.rows cimport length
 from adl._core.simd.vector cimport largest, real
 from adl._core.threads.checkpoint cimport pass_on
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, map_tasks, row_chunks
-from adl._estimator.base import Transformer, fitting
+from adl._estimator.base import Transformer, fitting, parameters
 from adl._estimator.image_input import ImageEstimator
 from adl._estimator.iteration import Callback, iterate, side_by_side
 from adl._estimator.progress import progress_bar
@@ -34,7 +34,7 @@ _CHUNK_COST = 1.5e8  # enough to hide the Python around the kernel
 _ATOM_COST = 40  # of selecting and pooling a score
 
 
-@dataclass(eq=False, repr=False)
+@parameters
 class PatchADL(ImageEstimator, Transformer):
     """Image features from analysis dictionaries learned on patches.
 

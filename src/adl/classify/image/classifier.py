@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import KW_ONLY
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import softmax
 
 from adl._core.threads.parallel import for_each
-from adl._estimator.base import Classifier, fitting
+from adl._estimator.base import Classifier, fitting, parameters
 from adl._estimator.image_input import ImageEstimator
 from adl._estimator.progress import progress_bar
 from adl._estimator.validation import (
@@ -34,6 +35,7 @@ from adl.classify.training_set import training_set
 _LEAST_WEIGHT = 1e-12  # of the mean; the head divides by it
 
 
+@parameters
 class ImageClassifier(ImageEstimator, Classifier):
     """Classify images by ``PatchADL`` features and a linear head.
 
@@ -88,38 +90,21 @@ class ImageClassifier(ImageEstimator, Classifier):
     _saved += " pixel_unit_ thumbnail_mean_ thumbnail_spread_"
     faint_peak_: float | None = None  # a model file may lack it
 
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        patch_size: int | Sequence[int] = (4, 7),
-        scale: float | str = "auto",
-        grid: int | str = "auto",
-        intensity: str = "auto",
-        max_iter: int = 20,
-        pixel_weight: float | str = "auto",
-        alpha: float | str = "auto",
-        distortion: str = "auto",
-        class_weight: dict | str | None = None,
-        image_shape: tuple[int, ...] | None = None,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-    ) -> None:
-        self.n_components = n_components
-        self.patch_size = patch_size
-        self.scale = scale
-        self.grid = grid
-        self.intensity = intensity
-        self.max_iter = max_iter
-        self.pixel_weight = pixel_weight
-        self.alpha = alpha
-        self.distortion = distortion
-        self.class_weight = class_weight
-        self.image_shape = image_shape
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
+    n_components: int | str = "auto"
+    _: KW_ONLY
+    patch_size: int | Sequence[int] = (4, 7)
+    scale: float | str = "auto"
+    grid: int | str = "auto"
+    intensity: str = "auto"
+    max_iter: int = 20
+    pixel_weight: float | str = "auto"
+    alpha: float | str = "auto"
+    distortion: str = "auto"
+    class_weight: dict | str | None = None
+    image_shape: tuple[int, ...] | None = None
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
 
     @fitting
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:

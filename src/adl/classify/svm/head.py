@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, row_chunks
-from adl._estimator.base import Estimator
+from adl._estimator.base import Estimator, parameters
 from adl._estimator.validation import check_finite, check_memory, read_rows, working_dtype
 from adl._numeric.kernel_matrix import Points
 from adl.classify.labels import class_starts
@@ -23,6 +23,7 @@ _FEW_SUPPORT = 100
 _SINGLE_PRECISION_REACH = 100  # float32 serves while C|u|^2, or |u|^2 for RBF, is below this
 
 
+@parameters
 class SVMHead(Estimator):
     """A one-against-one SVM for checked features and labels 0, 1, ..., all of them present.
 
@@ -36,10 +37,9 @@ class SVMHead(Estimator):
 
     _saved = "centre_ scale_ support_vectors_ support_starts_ dual_coef_ intercept_"
 
-    def __init__(self, kernel: str = "rbf", C: float = 1.0, gamma: float = 1.0) -> None:
-        self.kernel = kernel
-        self.C = C
-        self.gamma = gamma
+    kernel: str = "rbf"
+    C: float = 1.0
+    gamma: float = 1.0
 
     def fit(
         self,

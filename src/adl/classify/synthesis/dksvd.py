@@ -1,10 +1,12 @@
 """Discriminative K-SVD (Zhang and Li, 2010)."""
 
+from dataclasses import KW_ONLY
 from functools import partial
 from itertools import islice
 
 import numpy as np
 
+from adl._estimator.base import parameters
 from adl._estimator.iteration import Callback, Pass, iterate
 from adl._estimator.validation import Seed, as_generator, check_integer, check_number
 from adl._numeric.linalg import row_norms, unit_rows
@@ -17,6 +19,7 @@ from adl.synthesis.batch import CALM_PASSES
 from adl.synthesis.ksvd import KSVD
 
 
+@parameters
 class DKSVDClassifier(SynthesisClassifier):
     """Learn a dictionary and a linear classifier of its codes together, by one K-SVD.
 
@@ -65,32 +68,18 @@ class DKSVDClassifier(SynthesisClassifier):
 
     _saved = "coef_ n_nonzero_coefs_"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        n_nonzero_coefs: int = 5,
-        label_weight: float = 0.5,
-        transform_alpha: float | None = 0.05,
-        preprocess: str = "auto",
-        max_iter: int = 10,
-        tol: float = 1e-3,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.label_weight = label_weight
-        self.transform_alpha = transform_alpha
-        self.preprocess = preprocess
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    n_nonzero_coefs: int = 5
+    label_weight: float = 0.5
+    transform_alpha: float | None = 0.05
+    preprocess: str = "auto"
+    max_iter: int = 10
+    tol: float = 1e-3
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     def _learn(self, data: Classes) -> None:
         gain = check_number(self.label_weight, "label_weight", positive=True) ** 0.5

@@ -1,13 +1,14 @@
 """Dictionary learning with structured incoherence (Ramirez, Sprechmann and Sapiro, 2010)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.parallel import map_tasks, stop_if_asked
+from adl._estimator.base import parameters
 from adl._estimator.iteration import Callback
 from adl._estimator.validation import Seed, as_generator, check_auto_or_number
 from adl._numeric.linalg import matmul
@@ -86,6 +87,7 @@ class IncoherenceProblem:
         return misfit.value(atoms) + self.weight * np.square(overlaps[:, : block.start]).sum()
 
 
+@parameters
 class DLSIClassifier(SynthesisClassifier):
     """Learn a dictionary for each class, unlike the other classes' dictionaries.
 
@@ -133,30 +135,17 @@ class DLSIClassifier(SynthesisClassifier):
 
     _saved = "atom_classes_"
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        alpha: float = 0.05,
-        incoherence_weight: float | str = "auto",
-        preprocess: str = "auto",
-        max_iter: int = 10,
-        tol: float = 1e-3,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.alpha = alpha
-        self.incoherence_weight = incoherence_weight
-        self.preprocess = preprocess
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    alpha: float = 0.05
+    incoherence_weight: float | str = "auto"
+    preprocess: str = "auto"
+    max_iter: int = 10
+    tol: float = 1e-3
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     def _learn(self, data: Classes) -> None:
         alpha = check_alpha(self.alpha)

@@ -1,12 +1,12 @@
 """Fisher discrimination dictionary learning (Yang, Zhang, Feng and Zhang, 2011)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from adl._estimator.base import Transformer
+from adl._estimator.base import Transformer, parameters
 from adl._estimator.iteration import Callback
 from adl._estimator.validation import Seed, as_generator, check_memory, check_number, working_dtype
 from adl._numeric.linalg import matmul
@@ -86,6 +86,7 @@ class FisherProblem:
         return self.alpha * np.abs(values).sum() + self.fisher_weight * fisher / 2
 
 
+@parameters
 class FDDLClassifier(SynthesisClassifier, Transformer):
     """Learn atoms for each class, whose codes are compact within classes and apart between them.
 
@@ -138,34 +139,19 @@ class FDDLClassifier(SynthesisClassifier, Transformer):
     _saved = "atom_classes_ code_means_"
     code_means_: np.ndarray
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        alpha: float = 0.2,
-        fisher_weight: float = 0.005,
-        transform_alpha: float = 0.05,
-        mean_weight: float = 0.05,
-        preprocess: str = "auto",
-        max_iter: int = 10,
-        tol: float = 1e-3,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.alpha = alpha
-        self.fisher_weight = fisher_weight
-        self.transform_alpha = transform_alpha
-        self.mean_weight = mean_weight
-        self.preprocess = preprocess
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    alpha: float = 0.2
+    fisher_weight: float = 0.005
+    transform_alpha: float = 0.05
+    mean_weight: float = 0.05
+    preprocess: str = "auto"
+    max_iter: int = 10
+    tol: float = 1e-3
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     def _learn(self, data: Classes) -> None:
         alpha = check_alpha(self.alpha)

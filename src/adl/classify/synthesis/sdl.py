@@ -1,6 +1,7 @@
 """Supervised dictionary learning, generative form (Mairal et al., 2008)."""
 
 from collections.abc import Iterator
+from dataclasses import KW_ONLY
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import softmax
 
 from adl._core import kernels
+from adl._estimator.base import parameters
 from adl._estimator.iteration import Callback
 from adl._estimator.kept import kept
 from adl._estimator.validation import Seed, as_generator, check_number, check_option
@@ -118,6 +120,7 @@ class SupervisedProblem:
         return result.fun
 
 
+@parameters
 class SDLClassifier(SynthesisClassifier):
     """Learn one dictionary and a logistic regression on its codes together: SDL-G.
 
@@ -169,36 +172,20 @@ class SDLClassifier(SynthesisClassifier):
     coef_: np.ndarray
     intercept_: np.ndarray
 
-    def __init__(
-        self,
-        n_components: int | None = None,
-        *,
-        alpha: float = 0.05,
-        label_weight: float = 0.001,
-        ridge: float = 0.01,
-        positive: bool = True,
-        balance: bool = True,
-        preprocess: str = "auto",
-        max_iter: int = 10,
-        tol: float = 1e-3,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        callback: Callback = None,
-    ) -> None:
-        self.n_components = n_components
-        self.alpha = alpha
-        self.label_weight = label_weight
-        self.ridge = ridge
-        self.positive = positive
-        self.balance = balance
-        self.preprocess = preprocess
-        self.max_iter = max_iter
-        self.tol = tol
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.callback = callback
+    n_components: int | None = None
+    _: KW_ONLY
+    alpha: float = 0.05
+    label_weight: float = 0.001
+    ridge: float = 0.01
+    positive: bool = True
+    balance: bool = True
+    preprocess: str = "auto"
+    max_iter: int = 10
+    tol: float = 1e-3
+    random_state: Seed = None
+    n_jobs: int | None = None
+    verbose: bool = False
+    callback: Callback = None
 
     def _penalties(self) -> Penalties:
         check_option(self.positive, "positive", (False, True))

@@ -1,8 +1,11 @@
 """Sparse representation-based classification (Wright, Yang, Ganesh, Sastry and Ma, 2009)."""
 
+from dataclasses import KW_ONLY
+
 import numpy as np
 
 from adl._core import tuning
+from adl._estimator.base import parameters
 from adl._estimator.validation import check_integer
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
 from adl.classify.synthesis.class_coding import check_alpha, class_errors
@@ -15,6 +18,7 @@ _DEFAULT_ALPHA = 0.1
 _FEW_ROWS = 100
 
 
+@parameters
 class SRCClassifier(SynthesisClassifier):
     """Code a sample over the training samples, and choose the class whose part explains it best.
 
@@ -50,18 +54,11 @@ class SRCClassifier(SynthesisClassifier):
 
     _saved = "atom_classes_"
 
-    def __init__(
-        self,
-        *,
-        n_nonzero_coefs: int | None = None,
-        alpha: float | None = None,
-        preprocess: str = "auto",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_nonzero_coefs = n_nonzero_coefs
-        self.alpha = alpha
-        self.preprocess = preprocess
-        self.n_jobs = n_jobs
+    _: KW_ONLY
+    n_nonzero_coefs: int | None = None
+    alpha: float | None = None
+    preprocess: str = "auto"
+    n_jobs: int | None = None
 
     def _learn(self, data: Classes) -> None:
         self._sparsity()

@@ -8,7 +8,7 @@
 from libc.string cimport memcpy
 
 from adl._core.pursuit.dictionary cimport (
-    Atoms, Scratch, correlations, lay_out_scratch, length, must_stop, overlaps, subtract_overlaps,
+    Atoms, Scratch, correlations, lay_out_scratch, must_stop, overlaps, subtract_overlaps,
 )
 from adl._core.pursuit.gains cimport Gains, take_off, withdraw
 from adl._core.pursuit.greedy_step cimport Pursuit, admit, has_lost_digits, misfit, refine
@@ -18,6 +18,7 @@ from adl._core.pursuit.support cimport (
     Codes, Support, explained, factor_row, lay_out_support, write_code,
 )
 from adl._core.simd.arena cimport Arena, carve, carve_bytes
+from adl._core.simd.rows cimport length
 from adl._core.simd.vector cimport largest, real
 
 cdef enum:

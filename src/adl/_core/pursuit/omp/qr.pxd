@@ -5,10 +5,11 @@
 from libc.math cimport cbrt, hypot, sqrt
 from libc.string cimport memcpy
 
-from adl._core.pursuit.dictionary cimport Atoms, length, observe
+from adl._core.pursuit.dictionary cimport Atoms
 from adl._core.pursuit.greedy_step cimport Pursuit
 from adl._core.pursuit.support cimport Support, factor_row, holds
 from adl._core.simd.blas cimport axpy, dot
+from adl._core.simd.rows cimport length, observe
 from adl._core.simd.thin_products cimport chosen_products, combine_rows
 from adl._core.simd.vector cimport epsilon, real
 

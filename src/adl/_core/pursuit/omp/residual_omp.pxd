@@ -7,16 +7,15 @@ from libc.float cimport FLT_EPSILON
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memmove, memset
 
-from adl._core.pursuit.dictionary cimport Atoms, length, measure, must_stop, observe
+from adl._core.pursuit.dictionary cimport Atoms, measure, must_stop
 from adl._core.pursuit.gains cimport Gains, best_gain, withdraw
 from adl._core.pursuit.greedy_step cimport Pursuit
 from adl._core.pursuit.omp.qr cimport Fit, Fitter, extend, is_short, start_fit
 from adl._core.pursuit.support cimport Codes, lay_out_support, write_code
 from adl._core.simd.arena cimport Arena, carve, carve_bytes, measuring
 from adl._core.simd.blas cimport correlate, dot
-from adl._core.simd.peaks cimport (
-    block_count, block_size, highest, lowest_bit, mark_peaks, reaching,
-)
+from adl._core.simd.peaks cimport block_count, block_size, highest, lowest_bit, mark_peaks, reaching
+from adl._core.simd.rows cimport length, observe
 from adl._core.simd.thin_products cimport most_thin
 from adl._core.simd.vector cimport bits, broadcast, epsilon, lanes, largest, load, real
 
