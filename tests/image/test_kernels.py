@@ -1,75 +1,118 @@
+from functools import reduce
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.ndimage import gaussian_filter
 
 from adl._core import kernels
-from adl.image.filters.groups import Search, Tiling
+from adl.image.filters.analysis import AnalysisFilter
+from adl.image.filters.groups import Search, window_offsets
+from adl.image.filters.plane_noise import correlation
+from adl.image.filters.rule import Rule
 from adl.image.filters.transforms import (
+    atom_deviations,
+    class_normals,
     complete,
     cosine_basis,
     directional_transforms,
-    learn_transforms,
+    pixel_offsets,
 )
+from adl.image.settings import check_settings
 from adl.image.smooth_fill import fill_smoothly
 from tests.reference import image as reference
 
 pytestmark = pytest.mark.native
 
 seeds = st.integers(0, 2**32 - 1)
-patch_shapes = st.tuples(st.integers(1, 12), st.integers(1, 12))
-margins = st.tuples(st.integers(0, 45), st.integers(0, 45))
-sizes = st.sampled_from([1, 2, 8, 32])
-
-
-@given(seeds, patch_shapes, margins, sizes, st.sampled_from([1, 2, 4]), st.integers(1, 32))
-def test_matching_equals_its_twin_even_on_ties(seed, shape, margin, size, n_levels, reach):
-    rng = np.random.default_rng(seed)
-    plane = rng.integers(n_levels, size=np.add(shape, margin)).astype(np.float32)
-    tiling = Tiling(plane.shape, shape, None, None)
-    ((corners, _),) = tiling.find_groups(plane, Search(size, 9, reach), [1, 2], plane, 1)
-    for group in corners[:: len(corners) // 8 + 1]:
-        assert_array_equal(group, reference.nearest(plane, shape, group[0], len(group), reach))
-
-
-@given(
-    seeds,
-    st.just((8, 8)) | patch_shapes,
-    margins,
-    sizes,
-    st.just(32) | st.integers(1, 70),
-    st.booleans(),
-    st.booleans(),
+patch_shapes = st.sampled_from([(1, 8, 8), (4, 4, 4), (1, 1, 64)]) | st.tuples(
+    st.integers(1, 3), st.integers(1, 7), st.integers(1, 12)
 )
-def test_shrinkage_equals_its_twin(seed, shape, margin, size, n_atoms, guided, favour_sparse):
+margins = st.tuples(st.integers(0, 4), st.integers(0, 20), st.integers(0, 45))
+sizes = st.sampled_from([1, 2, 8, 32])
+rules = st.sampled_from(
+    [Rule(1, pooling=0.5, favour_sparse=False), Rule(0.7, 0.8, 0.2, 3, 0.4, 0.3, 0.8, 0.1)]
+)
+SETTINGS = check_settings("adl", None, None, False)
+
+
+def plane_corners(groups, shape):
+    """Each group's corners as indices into a plane of three axes: (3, groups, size)."""
+    places = np.indices(shape)
+    return np.hstack([places[:, *each.box].reshape(3, -1)[:, each.corners] for each in groups])
+
+
+@given(seeds, patch_shapes, margins, sizes, st.sampled_from([1, 2, 4]), st.booleans())
+def test_matching_equals_its_twin_even_on_ties(seed, shape, margin, size, n_levels, penalised):
     rng = np.random.default_rng(seed)
-    plane, pilot = rng.standard_normal((2, *np.add(shape, margin)), np.float32)
-    corners = rng.integers(np.add(margin, 1), size=(19, size, 2)).astype(np.intc)
-    labels = rng.choice(np.uint8([0, 0, 0, 2]), 19)
-    window = rng.random(shape, np.float32)
+    box = rng.integers(n_levels, size=np.add(shape, margin)).astype(np.float32)
+    window = tuple(rng.integers(np.add(margin, 1)) + 1)
+    size = min(size, np.prod(window))
+    penalties = rng.integers(1 + 5 * penalised, size=[a.size for a in window_offsets(window)])
+    leaders = np.ravel_multi_index(rng.integers(np.add(margin, 1), size=(6, 3)).T, box.shape)
+    options = shape, window, size, penalties.astype(np.float32)
+    groups = kernels.patch_matching.match(box, leaders.astype(np.intc), *options)
+    for leader, group in zip(leaders, groups, strict=True):
+        assert_array_equal(group, reference.nearest(box, shape, leader, size, window, penalties))
+
+
+@given(seeds, patch_shapes, margins, sizes, st.integers(1, 70), rules, st.booleans(), st.booleans())
+def test_shrinkage_equals_its_twin(seed, shape, margin, size, n_atoms, rule, piloted, uneven):
+    rng = np.random.default_rng(seed)
+    box, pilot = rng.standard_normal((2, *np.add(shape, margin)), np.float32)
+    levels = 0.5 + rng.random(box.shape, np.float32) if uneven else None
+    places = rng.integers(np.add(margin, 1), size=(size, 7, 3)).T
+    corners = np.ravel_multi_index(places, box.shape).astype(np.intc, order="C")
+    labels = rng.choice(np.uint8([0, 0, 0, 2]), 7)
+    window = reduce(np.multiply.outer, (0.1 + rng.random(side, np.float32) for side in shape))
     n_parts = 1 if window.size % 2 or seed % 4 == 3 else 2
     analysis = rng.standard_normal((3, n_parts, window.size // n_parts, n_atoms), np.float32)
-    matrices = analysis, rng.standard_normal(analysis.mT.shape, np.float32)
-    arguments = plane, pilot if guided else None, corners, labels, *matrices, window, 3.0
-    top, left, part = kernels.group_filter.shrink(*arguments, favour_sparse)
-    totals = np.zeros((2, *plane.shape))
-    totals[:, top : top + part.shape[1], left : left + part.shape[2]] = part
-    for found, expected in zip(totals, reference.shrink(*arguments, favour_sparse), strict=True):
-        assert_allclose(found, expected, atol=1e-4 * abs(expected).max())
+    synthesis = rng.standard_normal(analysis.mT.shape, np.float32)
+    deviations = 0.5 + rng.random((3, n_parts, n_atoms), np.float32)
+    planes = box, pilot if piloted else None, levels
+    arguments = *planes, corners, labels, analysis, synthesis, deviations, window, 3.0
+    totals = kernels.group_filter.shrink(*arguments, rule._asdict())
+    for found, expected in zip(totals, reference.shrink(*arguments, rule), strict=True):
+        assert_allclose(found, expected, atol=2e-4 * abs(expected).max())
 
 
-@given(seeds, patch_shapes, st.integers(1, 9))
-def test_reference_patches_cover_what_is_missing(seed, shape, stride):
-    missing = np.random.default_rng(seed).random((30, 141)) < 0.005
-    plane, tiling = missing.astype(np.float32), Tiling(missing.shape, shape, missing, None)
-    groups = tiling.find_groups(plane, Search(2, stride, 8), [3, 5], plane, 4)
-    covered = np.zeros_like(missing)
-    for top, left in (corner for tile in groups for corner in tile.corners[:, 0]):
-        area = np.s_[top : top + shape[0], left : left + shape[1]]
+@pytest.mark.parametrize("shape", [(9000,), (30, 141), (141, 1), (37, 9, 40)])
+@pytest.mark.parametrize("stride", [1, 3, 9])
+def test_leaders_cover_what_is_missing(rng, shape, stride):
+    missing = rng.random(shape) < 0.02
+    plane, stage = missing.astype(np.float32), AnalysisFilter(shape, SETTINGS, missing)
+    stage.n_grids = 1
+    stage.regroup(plane, plane, Search(2, stride, (3, 3, 8)))
+    missing, covered = missing.reshape(stage.shape), np.zeros(stage.shape, bool)
+    for corner in plane_corners(stage.groups, stage.shape)[..., 0].T:
+        area = tuple(map(slice, corner, corner + stage.patch))
         assert missing[area].any()
         covered[area] = True
     assert covered[missing].all()
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (4, 4, 4), (6, 1, 4)])
+def test_a_ramp_is_classed_by_its_direction(shape):
+    normals = class_normals(shape)
+    for label, normal in enumerate(normals):
+        ramp = np.tensordot(normal, np.indices(shape), 1).astype(np.float32)
+        found = kernels.group_filter.classify(ramp, np.zeros((1, 2), np.intc), shape, normals)
+        assert found == label
+
+
+def test_each_atom_gets_the_deviation_that_coloured_noise_has_on_it(rng):
+    impulse = np.zeros((1, 32, 24))
+    impulse[0, 0, 0] = 1
+    blur = {"sigma": (0, 0.6, 1.2), "mode": "wrap"}
+    spectrum = abs(np.fft.fftn(gaussian_filter(impulse, **blur))) ** 2
+    noise = gaussian_filter(rng.standard_normal((1, 800, 800)), **blur)
+    patches = (noise / noise.std()).reshape(100, 8, 100, 8).swapaxes(1, 2).reshape(-1, 64)
+    covariance = correlation(spectrum, pixel_offsets((1, 8, 8)))
+    for analysis, _ in (directional_transforms((1, 8, 8)), complete(rng.random((70, 64)))):
+        found = atom_deviations(analysis, covariance).reshape(len(analysis), -1)
+        assert_allclose(found, (reference.unfolded(analysis.mT) @ patches.T).std(2), rtol=0.05)
 
 
 @pytest.mark.parametrize("shape", [(1, 9), (9, 1), (2, 2), (17, 22)])
@@ -86,10 +129,11 @@ def test_smooth_fill_converges_to_the_thin_plate(rng, shape, tension):
 def test_learned_dictionaries_are_orthogonal_and_sparser_than_their_start_and_the_dct():
     y, x = np.mgrid[:96, :96]
     plane = np.sin(np.where(x < 48, 0.9 * x + 0.5 * y, 0.9 * x - 0.5 * y)).astype(np.float32)
-    tiling, start = Tiling(plane.shape, (8, 8), None, None), directional_transforms((8, 8))
-    groups = tiling.find_groups(plane, Search(8, 4, 16), [0, 0], plane, len(start.analysis))
-    ((corners, labels),), (learned,) = groups, learn_transforms(plane, tiling, groups, 0.1)
-    tops, lefts = corners[:, 0].T
+    stage, start = AnalysisFilter(plane.shape, SETTINGS), directional_transforms((1, 8, 8))
+    stage.regroup(plane, plane, Search(8, 3, (16, 16)))
+    stage.learn(plane, 0.1)
+    (learned,), labels = stage.transforms, stage.groups[0].labels
+    _, tops, lefts = plane_corners(stage.groups, stage.shape)[..., 0]
     assert not set(labels[lefts < 36]) & set(labels[lefts > 52])
     patches = np.lib.stride_tricks.sliding_window_view(plane, (8, 8))[tops, lefts].reshape(-1, 64)
     sizes = []

@@ -28,17 +28,19 @@ def average(patches, shape, stride):
     return sums / counts
 
 
-def nearest(plane, shape, corner, size, reach):
-    """The corner, then those of the nearest patches in its search window; ties in reading order."""
-    windows = sliding_window_view(plane.astype(float), shape)
+def nearest(box, shape, leader, size, window, penalties):
+    """The leader, then the nearest patches in its window, as flat corners; ties in order."""
+    patches = sliding_window_view(box.astype(float), shape)
+    corner = np.unravel_index(leader, box.shape)
     ranges = [
-        np.arange(min(n, reach)) + np.clip(at - reach // 2, 0, max(n - reach, 0))
-        for at, n in zip(corner, windows.shape, strict=False)
+        np.arange(width) + np.clip(at - width // 2, 0, n - width)
+        for at, n, width in zip(corner, patches.shape, window, strict=False)
     ]
-    corners = np.stack(np.meshgrid(*ranges, indexing="ij"), axis=-1).reshape(-1, 2)
-    distances = np.square(windows[*corners.T] - windows[*corner]).sum(axis=(1, 2))
+    corners = np.stack(np.meshgrid(*ranges, indexing="ij"), axis=-1).reshape(-1, 3)
+    distances = np.square(patches[*corners.T] - patches[corner]).sum(axis=(1, 2, 3))
+    distances += penalties[*(corners - corner + window).T]
     distances[(corners == corner).all(axis=1)] = -1
-    return corners[np.argsort(distances, kind="stable")[:size]]
+    return np.ravel_multi_index(corners[np.argsort(distances, kind="stable")[:size]].T, box.shape)
 
 
 def haar(size):
@@ -58,30 +60,41 @@ def unfolded(parts):
     return np.block([[even, even[..., ::-1]], [odd[..., ::-1], -odd]]) / 2**0.5
 
 
-def shrink(plane, pilot, corners, labels, analysis, synthesis, window, level, favour_sparse):
-    """The weighted sums of shrunken patches, and of their weights, over the whole plane."""
-    totals, across = np.zeros((2, *plane.shape)), haar(corners.shape[1])
+def shrink_codes(codes, pilot, sigma, rule):
+    """The shrunken codes, and their gains."""
+    mean = codes[0, 0]
+    codes[0, 0] = pilot[0, 0] = 0
+    energy = ((pilot + rule.overshoot * (pilot - codes)) / (rule.level * sigma)) ** 2
+    energy[0] *= rule.mean_energy
+    if len(codes) > 1:
+        pooled = np.mean((pilot[1:] / (rule.level * sigma)) ** 2, axis=0)
+        energy[1:] += rule.pooling * (pooled - energy[1:])
+    gains, fit = 1 - 1 / (energy**2 + rule.slope * energy + 1), codes
+    if rule.ridge:
+        ridge = rule.ridge * codes.shape[1] * sigma**2 * np.eye(len(codes))
+        fit = pilot @ pilot.T @ np.linalg.solve(pilot @ pilot.T + ridge, codes)
+    result = gains * (codes + rule.refitted * (fit - codes)) + rule.restored * (1 - gains) * fit
+    result[0, 0], gains[0, 0] = mean, 1
+    return result, gains
+
+
+def shrink(box, pilot, levels, corners, labels, analysis, synthesis, deviations, window, *options):
+    """The weighted sums of shrunken patches, and of their weights."""
+    totals, across, (sigma, rule) = np.zeros((2, *box.shape)), haar(corners.shape[1]), options
     analysis, synthesis = unfolded(analysis.mT), unfolded(synthesis)
-
-    def codes_of(source, group, label):
-        patches = sliding_window_view(source, window.shape)[*group.T]
-        return across @ patches.reshape(len(group), -1) @ analysis[label].T
-
     for group, label in zip(corners, labels, strict=True):
-        codes = codes_of(plane, group, label)
-        if pilot is not None:
-            energy = (codes_of(pilot, group, label) / level) ** 2
-            gains = energy / (energy + 1)
-        else:
-            energy = (codes / level) ** 2
-            if len(group) > 1:
-                energy[1:] = (energy[1:] + energy[1:].mean(axis=0)) / 2
-            gains = energy**2 / (energy**2 + 1)
-        gains[0, 0] = 1
-        weights = window / np.square(gains).sum() if favour_sparse else window
-        patches = across.T @ (gains * codes) @ synthesis[label]
-        for (top, left), patch in zip(group, patches, strict=True):
-            area = totals[:, top : top + window.shape[0], left : left + window.shape[1]]
+        places, scales = np.unravel_index(group, box.shape), deviations[label].ravel()
+        stacks = (
+            sliding_window_view(a, window.shape)[places] for a in (box, pilot) if a is not None
+        )
+        codes = [across @ a.reshape(len(a), -1) @ analysis[label].T / scales for a in stacks]
+        centres = np.transpose(places) + np.array(window.shape) // 2
+        variance = 1 if levels is None else np.mean(levels[*centres.T] ** 2)
+        codes, gains = shrink_codes(codes[0], codes[-1], sigma * variance**0.5, rule)
+        weights = window / (variance * np.square(gains).sum()) if rule.favour_sparse else window
+        patches = across.T @ (scales * codes) @ synthesis[label]
+        for corner, patch in zip(np.transpose(places), patches, strict=True):
+            area = totals[:, *map(slice, corner, corner + window.shape)]
             area += weights * patch.reshape(window.shape), weights
     return totals
 

@@ -1,6 +1,6 @@
 """Removing Gaussian noise."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,67 +9,13 @@ from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import map_tasks
 from adl._estimator.progress import progress_bar
 from adl._estimator.validation import check_finite, check_number
-from adl.image.filters.analysis import AnalysisFilter
-from adl.image.filters.groups import Search
-from adl.image.filters.synthesis import SynthesisFilter
+from adl.image.filters.denoiser import PlaneNoise, count_steps, remove_noise
 from adl.image.layout import as_real_array, channels_last, count_colours, resolve_channel_axis
 from adl.image.noise.white import noise_level
 from adl.image.planes import ColourSpace
-from adl.image.settings import Settings, check_settings
+from adl.image.settings import check_settings
 
 _LEAST_NOISE, _MOST_NOISE = 1e-15, 1e3  # of the image's range; their squares suit float32
-
-
-class _Pass(NamedTuple):
-    search: Search
-    level: float  # in sigmas
-    noisy_share: float | None  # of the input to a threshold; None for a Wiener pass
-
-
-_PASSES = (
-    _Pass(Search(16, 4, 32), 2.3, 1.0),
-    _Pass(Search(16, 4, 32), 0.84, None),
-    _Pass(Search(16, 4, 32), 1.35, 0.5),
-    _Pass(Search(32, 4, 32), 0.84, None),
-)
-_GUIDE_NOISE = 0.35  # matching on the estimate alone would confirm its own errors
-_LEARNING_LEVEL = 2.0
-
-_RESIDUAL = 1.15  # in sigmas; this and the passes are Elad and Aharon's
-_KSVD_PASSES = 10
-_KSVD_SAMPLES = 60_000
-
-
-def _analysis_passes(noisy: np.ndarray, sigmas: list[float], settings: Settings) -> np.ndarray:
-    estimate = noisy.copy()
-    stage = AnalysisFilter(noisy.shape[1:], settings)
-    with progress_bar(len(_PASSES) * (len(noisy) + 1), "Denoising", settings.verbose) as bar:
-        for number, (search, level, share) in enumerate(_PASSES):
-            guide = estimate[0] + (share or _GUIDE_NOISE) * (noisy[0] - estimate[0])
-            stage.regroup(guide, estimate[0], search)
-            if number == 1:  # from the first estimate; later ones teach no more
-                stage.learn(estimate[0], _LEARNING_LEVEL * sigmas[0])
-            bar.update()
-            for plane, out, sigma in zip(noisy, estimate, sigmas, strict=True):
-                if share is None:
-                    stage.shrink(plane, level * sigma, out, pilot=out)
-                else:
-                    stage.shrink(out + share * (plane - out), level * sigma, out)
-                bar.update()
-    return estimate
-
-
-def _synthesis_pass(planes: np.ndarray, sigmas: list[float], settings: Settings) -> np.ndarray:
-    stage = SynthesisFilter(settings)
-    with progress_bar(len(planes) + 1, "Denoising", settings.verbose) as bar:
-        stage.learn(
-            planes[0], _RESIDUAL * sigmas[0], _KSVD_SAMPLES, _KSVD_PASSES, replace_atoms=True
-        )
-        bar.update()
-        for plane, sigma in zip(planes, sigmas, strict=True):
-            stage.code(plane, _RESIDUAL * sigma, stride=1)
-            bar.update()
-    return planes
 
 
 def _colour_space(image: np.ndarray, axis: int | None, has_alpha: bool | None) -> ColourSpace:
@@ -145,9 +91,10 @@ def denoise(
             sigmas = [space.plane_noise(sigma)] * len(space.basis)
         if max(sigmas, default=0) <= _LEAST_NOISE:
             return image.copy()
-        sigmas = np.clip(sigmas, _LEAST_NOISE, _MOST_NOISE).tolist()
-        restorer = _analysis_passes if settings.method == "adl" else _synthesis_pass
-        planes = restorer(space.planes(settings.least_side), sigmas, settings)
+        noises = list(map(PlaneNoise, np.clip(sigmas, _LEAST_NOISE, _MOST_NOISE).tolist()))
+        planes = space.planes(settings.least_side)
+        with progress_bar(count_steps(planes.shape, settings), "Denoising", verbose) as bar:
+            planes = remove_noise(planes, noises, settings, bar.update)
         result = image.copy()
         space.write(planes, channels_last(result, axis)[..., : space.pixels.shape[2]])
     return result

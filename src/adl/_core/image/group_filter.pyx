@@ -5,281 +5,260 @@ A dictionary may come in two halves, of atoms that a half turn keeps and that it
 on a folded patch, the sums and then the differences of opposite pixels, at half the cost.
 """
 
-from libc.math cimport M_PI, atan2
-from libc.string cimport memcpy, memset
+from libc.math cimport sqrt
+from libc.string cimport memset
 
-from adl._core.image.patch_moves cimport add_patch, copy_patch
+from adl._core.image.shrinkage cimport Regression, Rule, shrink_codes
+from adl._core.image.stack_algebra cimport BLOCK_COLUMNS, BLOCK_ROWS, Matrix, multiply, round_up
+from adl._core.image.stacks cimport (
+    Patch, fold_rows, haar, list_pixels, move_patch, patch_in, read_patches,
+)
 from adl._core.simd.arena cimport Arena, allocate, carve, measuring
-from adl._core.simd.blas cimport axpy, dot, gemm
+from adl._core.simd.blas cimport axpy, dot
 
 import numpy as np
 
-cdef extern from *:
-    ctypedef float* Unshared "float* __restrict__"
-
-cdef enum:
-    BATCH = 256  # rows in a product
-
-cdef struct Stack:
-    Py_ssize_t size, height, width  # patches, and the sides of one
-    bint folded
-
-cdef struct Work:
-    float* rows  # a batch's patches, then the pilot's
-    float* codes  # the same, in atoms
-    float* taper  # (pixels,)
-    float* pooled  # (atoms,)
+cdef struct Filter:
+    Patch patch
+    Py_ssize_t size  # patches in a group
+    Py_ssize_t n_parts, n_inputs, n_atoms  # the last two in a part
+    Matrix analysis  # (parts * inputs, atoms): one class's, over each atom's deviation
+    Matrix synthesis  # (parts * atoms, inputs): its inverse
+    Matrix rows  # (size, pixels)
+    Matrix codes, pilot  # (size, parts * analysis.ld)
+    Regression regression
 
 
-cdef void lay_out(Work* work, Arena* arena, Py_ssize_t n_rows, Py_ssize_t n, Py_ssize_t n_atoms):
-    carve(arena, &work.rows, n_rows * n)
-    carve(arena, &work.codes, n_rows * n_atoms)
-    carve(arena, &work.taper, n)
-    carve(arena, &work.pooled, n_atoms)
+cdef void carve_matrix(Arena* arena, Matrix* matrix, Py_ssize_t rows, Py_ssize_t columns) noexcept:
+    matrix.ld = round_up(columns, BLOCK_COLUMNS)
+    carve(arena, &matrix.values, round_up(rows, BLOCK_ROWS) * matrix.ld)
 
 
-cdef inline void butterfly(Unshared a, Unshared b, Py_ssize_t n, Py_ssize_t step) noexcept nogil:
-    """Its own inverse. b runs backwards if step is -1."""
-    cdef Py_ssize_t i
-    cdef float x, y
-    for i in range(n):
-        x, y = a[i] * <float>0.70710678, b[step * i] * <float>0.70710678
-        a[i], b[step * i] = x + y, x - y
+cdef void lay_out(Filter* f, Arena* arena) noexcept:
+    carve(arena, &f.patch.pixels, f.patch.n_pixels)
+    carve_matrix(arena, &f.analysis, f.n_parts * f.n_inputs, f.n_atoms)
+    carve_matrix(arena, &f.synthesis, f.n_parts * f.n_atoms, f.n_inputs)
+    carve_matrix(arena, &f.rows, f.size, f.patch.n_pixels - f.n_inputs + f.synthesis.ld)
+    carve_matrix(arena, &f.codes, f.size, f.n_parts * f.analysis.ld)
+    carve_matrix(arena, &f.pilot, f.size, f.codes.ld)
+    carve_matrix(arena, &f.regression.change, f.size, f.codes.ld)
+    carve_matrix(arena, &f.regression.gram, f.size, f.size)
+    carve(arena, &f.regression.places, f.regression.gram.ld)
+    carve(arena, &f.regression.pivots, f.regression.gram.ld)
 
 
-cdef inline void haar(float* rows, Py_ssize_t size, Py_ssize_t n, bint inverse) noexcept nogil:
-    """In place; row 0 takes the scaled mean."""
-    cdef Py_ssize_t i, gap = size // 2 if inverse else 1
-    while 0 < gap < size:
-        i = 0
-        while i < size:
-            butterfly(rows + i * n, rows + (i + gap) * n, n, 1)
-            i += 2 * gap
-        gap = gap // 2 if inverse else gap * 2
-
-
-cdef inline void fold(float* rows, Py_ssize_t size, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t i
-    for i in range(size):
-        butterfly(rows + i * n, rows + i * n + n - 1, n // 2, -1)
-
-
-cdef inline void read_group(
-    const float[:, ::1] plane, const int* corners, Stack stack,
-    float* rows,  # out, (size, pixels)
+cdef void take_atoms(
+    Filter* f, const float* analysis, const float* synthesis, const float* deviations
 ) noexcept nogil:
-    cdef Py_ssize_t i, n = stack.height * stack.width
-    for i in range(stack.size):
-        copy_patch(&plane[corners[2 * i], corners[2 * i + 1]], plane.strides[0], stack.height,
-                   4 * stack.width, rows + i * n, 4 * stack.width)
-    haar(rows, stack.size, n, False)
-    fold(rows, stack.size * stack.folded, n)
+    """Copy in one class's dictionary, so scaled that every code has the same noise."""
+    cdef Py_ssize_t part, i, j
+    for part in range(f.n_parts):
+        for i in range(part * f.n_inputs, (part + 1) * f.n_inputs):
+            for j in range(f.n_atoms):
+                f.analysis.values[i * f.analysis.ld + j] = (
+                    analysis[i * f.n_atoms + j] / deviations[part * f.n_atoms + j]
+                )
+    for j in range(f.n_parts * f.n_atoms):
+        for i in range(f.n_inputs):
+            f.synthesis.values[j * f.synthesis.ld + i] = (
+                synthesis[j * f.n_inputs + i] * deviations[j]
+            )
 
 
-cdef inline void add_group(
-    float* rows,  # in, (size, pixels); spoiled
-    const int* corners, Stack stack, const float* taper, int top, int left,
-    float[:, :, ::1] totals,  # in and out: sums and weights, from (top, left) on
-) noexcept nogil:
-    """Undo read_group, adding each patch times the taper to sums, and the taper to weights."""
-    cdef Py_ssize_t i, j, y, x, n = stack.height * stack.width, stride = totals.shape[2]
-    fold(rows, stack.size * stack.folded, n)
-    haar(rows, stack.size, n, True)
-    for i in range(stack.size):
-        for j in range(n):
-            rows[i * n + j] *= taper[j]
-    for i in range(stack.size):
-        y, x = corners[2 * i] - top, corners[2 * i + 1] - left
-        add_patch(<const float*>rows + i * n, stack.height, stack.width, &totals[0, y, x], stride)
-        add_patch(taper, stack.height, stack.width, &totals[1, y, x], stride)
-
-
-cdef inline void apply(
-    const float* rows, Py_ssize_t count, const float* parts, Py_ssize_t n_parts,
-    Py_ssize_t n_in, Py_ssize_t n_out, float* out,
-) noexcept nogil:
-    """Multiply rows by a block-diagonal matrix."""
+cdef void analyse(Filter* f, const float* box, const int* corners, Matrix codes) noexcept nogil:
     cdef Py_ssize_t part
-    for part in range(n_parts):
-        gemm[float](False, False, count, n_out, n_in, 1, rows + part * n_in, n_parts * n_in,
-                    parts + part * n_in * n_out, n_out, 0, out + part * n_out, n_parts * n_out)
+    read_patches(box, &f.patch, corners, f.size, f.rows.values, f.rows.ld)
+    if f.n_parts == 2:
+        fold_rows(f.rows.values, f.size, f.rows.ld, f.patch.n_pixels)
+    for part in range(f.n_parts):
+        multiply(Matrix(f.rows.values + part * f.n_inputs, f.rows.ld),
+                 Matrix(f.analysis.values + part * f.n_inputs * f.analysis.ld, f.analysis.ld),
+                 f.size, f.n_inputs, f.n_atoms,
+                 Matrix(codes.values + part * f.analysis.ld, codes.ld))
+    haar(codes.values, f.size, codes.ld, False)
 
 
-cdef inline void scale_row(
-    float* codes, float* gains, Py_ssize_t n, float unit, const float* pooled
+cdef void synthesise(Filter* f) noexcept nogil:
+    """Undo `analyse`, from f.codes to f.rows."""
+    cdef Py_ssize_t part
+    haar(f.codes.values, f.size, f.codes.ld, True)
+    for part in range(f.n_parts):  # the second overwrites the padding of the first
+        multiply(Matrix(f.codes.values + part * f.analysis.ld, f.codes.ld),
+                 Matrix(f.synthesis.values + part * f.n_atoms * f.synthesis.ld, f.synthesis.ld),
+                 f.size, f.n_atoms, f.n_inputs,
+                 Matrix(f.rows.values + part * f.n_inputs, f.rows.ld))
+    if f.n_parts == 2:
+        fold_rows(f.rows.values, f.size, f.rows.ld, f.patch.n_pixels)
+
+
+cdef float mean_level(Filter* f, const float* levels, const int* corners) noexcept nogil:
+    """The root mean square of the levels at the patches' centres."""
+    cdef Py_ssize_t i, centre = 0
+    cdef float total = 0
+    for i in range(3):
+        centre += f.patch.sides[i] // 2 * f.patch.steps[i]
+    for i in range(f.size):
+        total += levels[corners[i] + centre] * levels[corners[i] + centre]
+    return sqrt(total / f.size)
+
+
+cdef void spread_weights(
+    float* weights,  # in: each patch's, at its corner; out: each pixel's
+    float* spare, Py_ssize_t n, const Patch* patch, const float[:, :, ::1] window,
 ) noexcept nogil:
-    cdef Py_ssize_t j
-    cdef float energy, one = 1  # a literal would be a double
-    for j in range(n):
-        energy = unit * codes[j] * codes[j] + pooled[j]
-        gains[j] = one - one / (energy * energy + one)
-        codes[j] *= gains[j]
-
-
-cdef inline void pooled_threshold(
-    float* codes, Py_ssize_t size, Py_ssize_t n_atoms, float level, float* pooled, float* gains
-) noexcept nogil:
-    """Scale all but the mean by e^2 / (e^2 + 1).
-
-    e is (code / level)^2, in the rows after the first averaged with its column's mean there.
-    """
-    cdef Py_ssize_t i, j
-    cdef float mean = codes[0], unit = 1 / (level * level)
-    cdef float* row
-    for j in range(n_atoms):
-        pooled[j] = 0
-    scale_row(codes, gains, n_atoms, unit, pooled)
-    for i in range(1, size):
-        row = codes + i * n_atoms
-        for j in range(n_atoms):
-            pooled[j] += row[j] * row[j] * (unit / (2 * size - 2))
-    for i in range(1, size):
-        scale_row(codes + i * n_atoms, gains + i * n_atoms, n_atoms, unit / 2, pooled)
-    codes[0], gains[0] = mean, 1
-
-
-cdef inline void wiener(float* codes, float* pilot, Py_ssize_t n, float level) noexcept nogil:
-    """Scale all but the mean by p^2 / (p^2 + level^2), which replaces the pilot."""
-    cdef Py_ssize_t i
-    cdef float mean = codes[0]
-    for i in range(n):
-        pilot[i] = <float>1 - level * level / (pilot[i] * pilot[i] + level * level)
-        codes[i] *= pilot[i]
-    codes[0], pilot[0] = mean, 1
-
-
-def read(
-    const float[:, ::1] plane, const int[:, :, ::1] corners, Py_ssize_t height, Py_ssize_t width
-):
-    """Each group's patches, Haar transformed, folded and less their means, as rows."""
-    cdef Py_ssize_t g, i, size = corners.shape[1], half = height * width // 2
-    cdef float[::1] ones = np.ones(half, np.float32)
-    cdef float[:, ::1] rows = np.empty((corners.shape[0] * size, height * width), np.float32)
-    with nogil:
-        for g in range(corners.shape[0]):
-            read_group(plane, &corners[g, 0, 0], Stack(size, height, width, True),
-                       &rows[g * size, 0])
-            for i in range(g * size, (g + 1) * size):
-                axpy[float](-dot(&rows[i, 0], &ones[0], half) / half, &ones[0], &rows[i, 0], half)
-    return rows.base
-
-
-def classify(
-    const float[:, ::1] plane, const int[:, :, ::1] corners, Py_ssize_t height, Py_ssize_t width,
-    int n_classes, unsigned char[::1] labels,
-):
-    """Label each group by the main direction of its mean patch's diagonal differences."""
-    cdef Py_ssize_t g, i, j, n = height * width, n_squares = max(n - width - 1, 0)
-    cdef float cosine, sine  # of twice the angle
-    cdef float[:, ::1] work = np.zeros((5, n), np.float32)
-    cdef float* total = &work[0, 0]
-    cdef float* patch = &work[1, 0]
-    cdef float* a = &work[2, 0]
-    cdef float* b = &work[3, 0]
-    cdef float* inside = &work[4, 0]
-    with nogil:
-        for j in range(n):
-            inside[j] = j % width < width - 1
-        for g in range(corners.shape[0]):
-            for j in range(n):
-                total[j] = 0
-            for i in range(corners.shape[1]):
-                read_group(plane, &corners[g, i, 0], Stack(1, height, width, False), patch)
-                for j in range(n):
-                    total[j] += patch[j]
-            for j in range(n_squares):
-                a[j] = inside[j] * (total[j + width + 1] - total[j])
-                b[j] = inside[j] * (total[j + width] - total[j + 1])
-            cosine, sine = dot(a, a, n) - dot(b, b, n), 2 * dot(a, b, n)
-            labels[g] = <int>((atan2(sine, cosine) / (2 * M_PI) + 1) * n_classes + 0.5) % n_classes
+    """Convolve with the window, an outer product of three. The result ends up in `spare`."""
+    cdef Py_ssize_t axis, i, shift
+    cdef float tap
+    for axis in range(3):
+        memset(spare, 0, n * sizeof(float))
+        for i in range(patch.sides[axis]):
+            shift = i * patch.steps[axis]
+            tap = window[i * (axis == 0), i * (axis == 1), i * (axis == 2)]
+            axpy[float](tap / window[0, 0, 0] if axis else tap, weights, spare + shift, n - shift)
+        weights, spare = spare, weights
 
 
 def shrink(
-    const float[:, ::1] plane, const float[:, ::1] pilot, const int[:, :, ::1] corners,
-    const unsigned char[::1] labels,
+    const float[:, :, ::1] box, const float[:, :, ::1] pilot, const float[:, :, ::1] levels,
+    const int[:, ::1] corners, const unsigned char[::1] labels,
     const float[:, :, :, ::1] analysis, const float[:, :, :, ::1] synthesis,
-    const float[:, ::1] window, float level, bint favour_sparse,
+    const float[:, :, ::1] deviations, const float[:, :, ::1] window, float sigma, Rule rule,
 ):
-    """Return (top, left, totals): the sums of the shrunken patches, and of their weights.
+    """Return the weighted sums of the shrunken patches, and of their weights: (2, *box.shape).
 
     Group g uses analysis[labels[g]], of shape (1 or 2 parts, pixels a part, atoms a part), and
-    synthesis[labels[g]], with the last two swapped. With a pilot the shrinkage is Wiener's, else a
-    smooth threshold.
+    synthesis[labels[g]], with the last two swapped. An atom's noise is `sigma`, times its entry in
+    `deviations` (classes, parts, atoms a part), times `levels` around the group, unless None.
     """
-    cdef Py_ssize_t size = corners.shape[1], height = window.shape[0], width = window.shape[1]
-    cdef Py_ssize_t n = height * width, n_parts = analysis.shape[1]
-    cdef Py_ssize_t n_in = analysis.shape[2], n_out = analysis.shape[3], n_atoms = n_parts * n_out
-    cdef Py_ssize_t label, g, b, i, j, count, n_codes = size * n_atoms
-    cdef Py_ssize_t batch = max(BATCH // size, 1)
-    cdef int top = corners[0, 0, 0], left = corners[0, 0, 1], bottom = top, right = left
-    for g in range(corners.shape[0]):
-        for i in range(size):
-            top, bottom = min(top, corners[g, i, 0]), max(bottom, corners[g, i, 0])
-            left, right = min(left, corners[g, i, 1]), max(right, corners[g, i, 1])
-    cdef float[:, :, ::1] totals = np.zeros(
-        (2, bottom - top + height, right - left + width), np.float32
-    )
-    cdef bint guided = pilot is not None
-    cdef Stack stack = Stack(size, height, width, folded=n_parts == 2)
-    cdef Work work
+    cdef Filter f
+    f.patch, f.size = patch_in(box, np.shape(window)), corners.shape[1]
+    f.n_parts, f.n_inputs, f.n_atoms = analysis.shape[1], analysis.shape[2], analysis.shape[3]
     cdef Arena arena = measuring()
-    lay_out(&work, &arena, 2 * batch * size, n, n_atoms)
-    _room = allocate(&arena)
-    lay_out(&work, &arena, 2 * batch * size, n, n_atoms)
-    cdef float* rows = work.rows
-    cdef float* codes = work.codes
-    cdef const float* bell = &window[0, 0]
-    cdef float* gains
-    cdef const int* members[BATCH]
-    cdef float weights[BATCH]
+    lay_out(&f, &arena)
+    room = allocate(&arena)
+    np.asarray(room).fill(0)
+    lay_out(&f, &arena)
+    list_pixels(&f.patch)
+
+    cdef float[:, :, :, ::1] totals = np.zeros((3, *np.shape(box)), np.float32)
+    cdef float* sums = &totals[0, 0, 0, 0]
+    cdef float* weights = &totals[2, 0, 0, 0]
+    cdef const float* taper = &window[0, 0, 0]
+    cdef const Py_ssize_t[::1] order = np.argsort(labels, kind="stable")
+    cdef const int* group
+    cdef float* row
+    cdef Py_ssize_t g, i, j, label = -1
+    cdef float local, kept, weight
     with nogil:
-        for label in range(analysis.shape[0]):
-            g = 0
-            while True:
-                count = 0
-                while g < corners.shape[0] and count < batch:
-                    members[count] = &corners[g, 0, 0]
-                    count += labels[g] == label
-                    g += 1
-                if count == 0:
-                    break
-
-                for b in range(count):
-                    read_group(plane, members[b], stack, rows + b * size * n)
-                    if guided:
-                        read_group(pilot, members[b], stack, rows + (count + b) * size * n)
-                apply(rows, (1 + guided) * count * size, &analysis[label, 0, 0, 0], n_parts, n_in,
-                      n_out, codes)
-                for b in range(count):
-                    gains = codes + (count + b * guided) * n_codes
-                    if guided:
-                        wiener(codes + b * n_codes, gains, n_codes, level)
-                    else:
-                        pooled_threshold(codes + b * n_codes, size, n_atoms, level, work.pooled,
-                                         gains)
-                    weights[b] = 1 / dot(gains, gains, n_codes) if favour_sparse else 1
-                apply(codes, count * size, &synthesis[label, 0, 0, 0], n_parts, n_out, n_in, rows)
-
-                for b in range(count):
-                    for j in range(n):
-                        work.taper[j] = weights[b] * bell[j]
-                    add_group(rows + b * size * n, members[b], stack, work.taper, top, left, totals)
-    return top, left, totals.base
+        for i in range(f.regression.gram.ld):
+            f.regression.places[i] = i
+        for g in range(order.shape[0]):
+            if label != labels[order[g]]:
+                label = labels[order[g]]
+                take_atoms(&f, &analysis[label, 0, 0, 0], &synthesis[label, 0, 0, 0],
+                           &deviations[label, 0, 0])
+            group = &corners[order[g], 0]
+            local = 1 if levels is None else mean_level(&f, &levels[0, 0, 0], group)
+            analyse(&f, &box[0, 0, 0], group, f.codes)
+            if pilot is not None:
+                analyse(&f, &pilot[0, 0, 0], group, f.pilot)
+            kept = shrink_codes(f.codes, f.codes if pilot is None else f.pilot, f.size,
+                                f.n_parts * f.n_atoms, sigma * local, rule, &f.regression)
+            synthesise(&f)
+            weight = 1 / (kept * local * local) if rule.favour_sparse else 1
+            for i in range(f.size):
+                row = f.rows.values + i * f.rows.ld
+                for j in range(f.patch.n_pixels):
+                    row[j] *= weight * taper[j]
+                move_patch(sums + group[i], &f.patch, row, True)
+                weights[group[i]] += weight
+        spread_weights(weights, &totals[1, 0, 0, 0], box.shape[0] * f.patch.steps[0], &f.patch,
+                       window)
+    return totals.base[:2]
 
 
-def average(float[:, :, ::1] totals, const float[:, ::1] plane, float[:, ::1] out):
+def read(const float[:, :, ::1] box, const int[:, ::1] corners, tuple sides):
+    """Each group's patches, Haar transformed, folded and less their means: (groups, size, n)."""
+    cdef Patch patch = patch_in(box, sides)
+    cdef Py_ssize_t g, i, size = corners.shape[1], half = patch.n_pixels // 2
+    cdef Py_ssize_t ld = round_up(patch.n_pixels, BLOCK_COLUMNS)
+    cdef int[::1] pixels = np.empty(patch.n_pixels, np.intc)
+    cdef float[::1] ones = np.ones(half, np.float32)
+    cdef float[:, :, ::1] rows = np.zeros((corners.shape[0], size, ld), np.float32)
+    patch.pixels = &pixels[0]
+    with nogil:
+        list_pixels(&patch)
+        for g in range(corners.shape[0]):
+            read_patches(&box[0, 0, 0], &patch, &corners[g, 0], size, &rows[g, 0, 0], ld)
+            haar(&rows[g, 0, 0], size, ld, False)
+            fold_rows(&rows[g, 0, 0], size, ld, patch.n_pixels)
+            for i in range(size):
+                axpy[float](-dot(&rows[g, i, 0], &ones[0], half) / half, &ones[0], &rows[g, i, 0],
+                            half)
+    return rows.base[..., : patch.n_pixels]
+
+
+def classify(
+    const float[:, :, ::1] box, const int[:, ::1] corners, tuple sides,
+    const float[:, ::1] normals,
+):
+    """Label each group by the one of `normals` (classes, 3) along which its mean patch varies most.
+
+    Gradients are taken in the cells of two pixels a side.
+    """
+    cdef Patch patch = patch_in(box, sides)
+    cdef Py_ssize_t g, i, j, a, b, shift, n = patch.n_pixels
+    cdef Py_ssize_t steps[3]  # within a patch; zero along an axis of one pixel
+    steps[0] = patch.sides[1] * patch.sides[2] * (patch.sides[0] > 1)
+    steps[1], steps[2] = patch.sides[2] * (patch.sides[1] > 1), patch.sides[2] > 1
+    cdef Py_ssize_t n_cells = n - steps[0] - steps[1] - steps[2]
+    cdef float[::1] inside = np.zeros(n, np.float32)
+    inside.base.reshape(sides)[tuple([slice(max(side - 1, 1)) for side in sides])] = 1
+    cdef int[::1] pixels = np.empty(n, np.intc)
+    cdef float[:, ::1] rows = np.empty((corners.shape[1], n), np.float32)
+    cdef float[:, ::1] slopes = np.empty((3, n), np.float32)
+    cdef unsigned char[::1] labels = np.zeros(corners.shape[0], np.uint8)
+    cdef float tensor[3][3]
+    cdef float* total = &rows[0, 0]
+    cdef float* slope
+    cdef float energy, most
+    patch.pixels = &pixels[0]
+    with nogil:
+        list_pixels(&patch)
+        for g in range(corners.shape[0]):
+            read_patches(&box[0, 0, 0], &patch, &corners[g, 0], corners.shape[1], total, n)
+            for i in range(1, corners.shape[1]):
+                axpy[float](1, &rows[i, 0], total, n)
+            for a in range(3):
+                slope = &slopes[a, 0]
+                memset(slope, 0, n * sizeof(float))
+                for i in range(4 if steps[a] else 0):  # the cell's edges along the axis
+                    shift = (i & 1) * steps[(a + 1) % 3] + (i >> 1) * steps[(a + 2) % 3]
+                    for j in range(n_cells):
+                        slope[j] += inside[j] * (total[j + shift + steps[a]] - total[j + shift])
+                for b in range(a + 1):
+                    tensor[a][b] = tensor[b][a] = dot(slope, &slopes[b, 0], n)
+            most = 0
+            for i in range(normals.shape[0]):
+                energy = 0
+                for a in range(3):
+                    for b in range(3):
+                        energy += normals[i, a] * normals[i, b] * tensor[a][b]
+                if energy > most:
+                    most, labels[g] = energy, i
+    return labels.base
+
+
+def average(float[:, ::1] totals, const float[::1] plane, float[::1] out):
     """out = sums / weights, or the plane where there is no weight. Clears the totals."""
-    cdef Py_ssize_t x, y, width = plane.shape[1]
-    cdef float* sums
-    cdef float* weights
-    cdef const float* row
+    cdef Py_ssize_t i
+    cdef float* sums = &totals[0, 0]
+    cdef float* weights = &totals[1, 0]
     cdef float kept
     with nogil:
-        for y in range(plane.shape[0]):
-            sums, weights, row = &totals[0, y, 0], &totals[1, y, 0], &plane[y, 0]
-            for x in range(width):
-                kept = row[x]
-                sums[x] = sums[x] / weights[x] if weights[x] > 0 else kept
-            memcpy(&out[y, 0], sums, 4 * width)
-            memset(sums, 0, 4 * width)
-            memset(weights, 0, 4 * width)
+        for i in range(plane.shape[0]):
+            kept = plane[i]
+            sums[i] = sums[i] / weights[i] if weights[i] > 0 else kept
+        for i in range(plane.shape[0]):
+            out[i] = sums[i]
+        memset(sums, 0, 2 * plane.shape[0] * sizeof(float))

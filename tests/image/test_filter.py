@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.ndimage import gaussian_filter
+from skimage import data
+
+from adl.image.filters.denoiser import PlaneNoise, count_steps, remove_noise
+from adl.image.settings import check_settings
+
+SETTINGS = check_settings("adl", None, None, False)
+CLEAN = data.camera()[60:188, 160:288] / 255
+
+
+def filtered(noisy, noise):
+    return remove_noise(np.float32([noisy]), [noise], SETTINGS)[0]
+
+
+def gain(result, baseline):
+    return 20 * np.log10(np.linalg.norm(baseline - CLEAN) / np.linalg.norm(result - CLEAN))
+
+
+def test_a_flat_spectrum_and_even_levels_are_white_noise(rng):
+    noisy = CLEAN + 0.1 * rng.standard_normal(CLEAN.shape)
+    flat = PlaneNoise(0.05, np.full((16, 16), 7.0), np.full(CLEAN.shape, 2, np.float32))
+    assert abs(gain(filtered(noisy, flat), filtered(noisy, PlaneNoise(0.1)))) < 0.02
+
+
+@pytest.mark.parametrize("blur", [(1, 1), (0, 2)])
+def test_knowing_the_spectrum_beats_white_noise_of_any_level(rng, blur):
+    impulse = np.zeros((32, 32))
+    impulse[0, 0] = 1
+    spectrum = abs(np.fft.fft2(gaussian_filter(impulse, blur, mode="wrap"))) ** 2
+    noise = gaussian_filter(rng.standard_normal(CLEAN.shape), blur)
+    noisy = CLEAN + 0.05 * noise / noise.std()
+    result = filtered(noisy, PlaneNoise(0.05, spectrum))
+    assert min(gain(result, filtered(noisy, PlaneNoise(s))) for s in (0.05, 0.08, 0.12)) > 1
+
+
+def test_knowing_the_levels_beats_any_one_level(rng):
+    levels = np.tile(np.linspace(0.2, 2, 128, dtype=np.float32), (128, 1))
+    noisy = CLEAN + 0.08 * levels * rng.standard_normal(CLEAN.shape)
+    result = filtered(noisy, PlaneNoise(0.08, levels=levels))
+    assert min(gain(result, filtered(noisy, PlaneNoise(s))) for s in (0.08, 0.11, 0.14)) > 0.5
+
+
+@pytest.mark.parametrize("sigma", [1e-15, 1e-9, 1e-5])
+def test_faint_noise_takes_no_more_than_its_size(sigma):
+    assert_allclose(filtered(CLEAN, PlaneNoise(sigma)), CLEAN, atol=3e-6 + 5 * sigma)
+
+
+@pytest.mark.parametrize("method", ["adl", "ksvd"])
+def test_steps_are_counted(rng, method):
+    planes, steps = rng.random((3, 12, 12), np.float32), []
+    settings = SETTINGS._replace(method=method)
+    remove_noise(planes, [PlaneNoise(0.3)] * 3, settings, lambda: steps.append(1))
+    assert len(steps) == count_steps(planes.shape, settings)
