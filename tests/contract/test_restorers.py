@@ -98,13 +98,13 @@ def test_bad_input_is_named(restore):
     for value, word in [(np.nan, "NaN"), (np.inf, "infinity")]:
         with pytest.raises(ValueError, match=f"image contains {word}"):
             restore(np.where(GREY > 150, value, GREY))
-    for bad in (GREY[:0], GREY[0], GREY[None], COLOUR[None], GREY + 1j, [["a"]]):
+    for bad in (GREY[:0], GREY[0, 0], GREY[None, None], COLOUR[None, None], GREY + 1j, [["a"]]):
         with pytest.raises(ValueError, match="image"):
             restore(bad)
     with pytest.raises(ValueError, match="n_jobs"):
         restore(GREY, n_jobs=0)
     with pytest.raises(ValueError, match="channel_axis"):
-        restore(GREY, channel_axis=-1)
+        restore(GREY, channel_axis=2)
     for bad in (np.ones((5, 60)), np.ones((5, 64)), np.full((5, 64), np.nan)):
         with pytest.raises(ValueError, match="dictionary"):
             restore(GREY, dictionary=bad)

@@ -54,3 +54,10 @@ def test_steps_are_counted(rng, method):
     settings = SETTINGS._replace(method=method)
     remove_noise(planes, [PlaneNoise(0.3)] * 3, settings, lambda: steps.append(1))
     assert len(steps) == count_steps(planes.shape, settings)
+
+
+def test_a_faint_plane_gains_from_edges_that_it_shares_with_the_first(rng):
+    clean = np.float32([CLEAN, 0.2 * CLEAN])
+    noisy, noises = clean + np.float32(rng.normal(0, 0.1, clean.shape)), [PlaneNoise(0.1)] * 2
+    together = remove_noise(noisy, noises, SETTINGS)[1]
+    assert gain(5 * together, 5 * filtered(noisy[1], noises[1])) > 3

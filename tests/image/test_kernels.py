@@ -33,7 +33,7 @@ patch_shapes = st.sampled_from([(1, 8, 8), (4, 4, 4), (1, 1, 64)]) | st.tuples(
 margins = st.tuples(st.integers(0, 4), st.integers(0, 20), st.integers(0, 45))
 sizes = st.sampled_from([1, 2, 8, 32])
 rules = st.sampled_from(
-    [Rule(1, pooling=0.5, favour_sparse=False), Rule(0.7, 0.8, 0.2, 3, 0.4, 0.3, 0.8, 0.1)]
+    [Rule(1, pooling=0.5, favour_sparse=False), Rule(0.7, 0.8, 0.2, 3, 0.4, 0.3, 0.8, 0.1, 0.05)]
 )
 SETTINGS = check_settings("adl", None, None, False)
 
@@ -61,7 +61,7 @@ def test_matching_equals_its_twin_even_on_ties(seed, shape, margin, size, n_leve
 @given(seeds, patch_shapes, margins, sizes, st.integers(1, 70), rules, st.booleans(), st.booleans())
 def test_shrinkage_equals_its_twin(seed, shape, margin, size, n_atoms, rule, piloted, uneven):
     rng = np.random.default_rng(seed)
-    box, pilot = rng.standard_normal((2, *np.add(shape, margin)), np.float32)
+    box, pilot, lead = rng.standard_normal((3, *np.add(shape, margin)), np.float32)
     levels = 0.5 + rng.random(box.shape, np.float32) if uneven else None
     places = rng.integers(np.add(margin, 1), size=(size, 7, 3)).T
     corners = np.ravel_multi_index(places, box.shape).astype(np.intc, order="C")
@@ -71,7 +71,7 @@ def test_shrinkage_equals_its_twin(seed, shape, margin, size, n_atoms, rule, pil
     analysis = rng.standard_normal((3, n_parts, window.size // n_parts, n_atoms), np.float32)
     synthesis = rng.standard_normal(analysis.mT.shape, np.float32)
     deviations = 0.5 + rng.random((3, n_parts, n_atoms), np.float32)
-    planes = box, pilot if piloted else None, levels
+    planes = box, pilot if piloted else None, lead if seed % 3 else None, levels
     arguments = *planes, corners, labels, analysis, synthesis, deviations, window, 3.0
     totals = kernels.group_filter.shrink(*arguments, rule._asdict())
     for found, expected in zip(totals, reference.shrink(*arguments, rule), strict=True):
@@ -115,7 +115,7 @@ def test_each_atom_gets_the_deviation_that_coloured_noise_has_on_it(rng):
         assert_allclose(found, (reference.unfolded(analysis.mT) @ patches.T).std(2), rtol=0.05)
 
 
-@pytest.mark.parametrize("shape", [(1, 9), (9, 1), (2, 2), (17, 22)])
+@pytest.mark.parametrize("shape", [(9,), (1, 9), (9, 1), (2, 2), (17, 22), (5, 6, 7)])
 @pytest.mark.parametrize("tension", [0, 0.5])
 def test_smooth_fill_converges_to_the_thin_plate(rng, shape, tension):
     missing = rng.random(shape) < 0.6

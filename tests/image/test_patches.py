@@ -12,32 +12,37 @@ from tests.reference import image as reference
 pytestmark = pytest.mark.native
 
 
-def pairs(low, high):
-    return st.tuples(st.integers(low, high), st.integers(low, high))
+def triples(low, high):
+    return st.tuples(*[st.integers(low, high)] * 3)
 
 
 @given(
-    pairs(1, 19),
-    pairs(0, 14),
-    pairs(1, 6),
-    st.sampled_from([(), (1,), (3,)]),
+    st.integers(1, 3),
+    triples(1, 19),
+    triples(0, 14),
+    triples(1, 6),
+    st.sampled_from([(), (1,), (3,), (5,)]),
     st.sampled_from(["u1", "i2", "f4", "f8"]),
     st.integers(1, 50),
 )
-def test_both_equal_their_twins(size, margin, stride, channels, dtype, batch_size):
+def test_both_equal_their_twins(n_axes, size, margin, stride, channels, dtype, batch_size):
     rng = np.random.default_rng(0)
+    size, margin = size[:n_axes], margin[:n_axes]
+    if n_axes == 3:  # small, but too wide to be taken for colour
+        size, margin = np.add(np.mod(size, 5), 1), np.mod(margin, 4) + np.array([0, 0, 4])
     stride = tuple(map(min, stride, size))
+    options = {"stride": stride, "channel_axis": -1 if channels else None}
     image = (200 * rng.random((*np.add(size, margin), *channels))).astype(dtype)
-    patches = extract_patches(image, size, stride=stride)
+    patches = extract_patches(image, size, **options)
     assert_array_equal(patches, reference.extract(image, size, stride), strict=True)
-    batches = list(iter_patches(image, size, stride=stride, batch_size=batch_size))
+    batches = list(iter_patches(image, size, batch_size=batch_size, **options))
     assert_array_equal(np.concatenate(batches), patches, strict=True)
     assert max(map(len, batches)) == min(batch_size, len(patches))
 
     batches = [(200 * rng.random(batch.shape)).astype(dtype) for batch in batches]
     expected = reference.average(np.concatenate(batches), image.shape, stride)
     for form in (np.concatenate(batches), batches, iter(batches), list(np.concatenate(batches))):
-        mean = average_patches(form, image.shape, stride=stride)
+        mean = average_patches(form, image.shape, **options)
         assert mean.dtype == dtype
         assert_allclose(mean, expected if dtype[0] == "f" else expected.round(), rtol=1e-5)
 

@@ -1,5 +1,8 @@
 """Plain NumPy twins of the image kernels."""
 
+from functools import reduce
+from itertools import product
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -10,9 +13,8 @@ def starts(length, patch, stride):
 
 def areas(shape, size, stride):
     return [
-        np.s_[top : top + size[0], left : left + size[1]]
-        for top in starts(shape[0], size[0], stride[0])
-        for left in starts(shape[1], size[1], stride[1])
+        tuple(map(slice, corner, np.add(corner, size)))
+        for corner in product(*map(starts, shape, size, stride))
     ]
 
 
@@ -22,7 +24,9 @@ def extract(image, size, stride):
 
 def average(patches, shape, stride):
     sums, counts = np.zeros(shape), np.zeros(shape)
-    for patch, area in zip(patches, areas(shape, patches.shape[1:3], stride), strict=True):
+    for patch, area in zip(
+        patches, areas(shape, patches.shape[1 : len(stride) + 1], stride), strict=True
+    ):
         sums[area] += patch
         counts[area] += 1
     return sums / counts
@@ -63,6 +67,8 @@ def unfolded(parts):
 def shrink_codes(codes, pilot, sigma, rule):
     """The shrunken codes, and their gains."""
     mean = codes[0, 0]
+    busy = np.square(pilot[:, 1:]).sum() / (pilot.size * sigma**2)
+    sigma *= min(0.05 + busy, 100) ** rule.activity
     codes[0, 0] = pilot[0, 0] = 0
     energy = ((pilot + rule.overshoot * (pilot - codes)) / (rule.level * sigma)) ** 2
     energy[0] *= rule.mean_energy
@@ -78,19 +84,27 @@ def shrink_codes(codes, pilot, sigma, rule):
     return result, gains
 
 
-def shrink(box, pilot, levels, corners, labels, analysis, synthesis, deviations, window, *options):
+def shrink(box, pilot, lead, levels, corners, labels, analysis, synthesis, deviations, *options):
     """The weighted sums of shrunken patches, and of their weights."""
-    totals, across, (sigma, rule) = np.zeros((2, *box.shape)), haar(corners.shape[1]), options
+    totals, across = np.zeros((2, *box.shape)), haar(corners.shape[1])
     analysis, synthesis = unfolded(analysis.mT), unfolded(synthesis)
+    window, sigma, rule = options
+
+    def codes_of(source):
+        patches = sliding_window_view(source, window.shape)[places].reshape(len(across), -1)
+        return across @ patches @ analysis[label].T / scales
+
     for group, label in zip(corners, labels, strict=True):
         places, scales = np.unravel_index(group, box.shape), deviations[label].ravel()
-        stacks = (
-            sliding_window_view(a, window.shape)[places] for a in (box, pilot) if a is not None
-        )
-        codes = [across @ a.reshape(len(a), -1) @ analysis[label].T / scales for a in stacks]
         centres = np.transpose(places) + np.array(window.shape) // 2
         variance = 1 if levels is None else np.mean(levels[*centres.T] ** 2)
-        codes, gains = shrink_codes(codes[0], codes[-1], sigma * variance**0.5, rule)
+        codes, guess, led = codes_of(box), codes_of(box if pilot is None else pilot), 0
+        if lead is not None:
+            led = codes_of(lead)
+            led[0, 0] = 0
+            led *= np.vdot(led, codes) / (np.vdot(led, led) + rule.lead_ridge * variance * sigma**2)
+        codes, gains = shrink_codes(codes - led, guess - led, sigma * variance**0.5, rule)
+        codes += led
         weights = window / (variance * np.square(gains).sum()) if rule.favour_sparse else window
         patches = across.T @ (scales * codes) @ synthesis[label]
         for corner, patch in zip(np.transpose(places), patches, strict=True):
@@ -101,9 +115,10 @@ def shrink(box, pilot, levels, corners, labels, analysis, synthesis, deviations,
 
 def thin_plate(plane, missing, tension):
     """The fill of least |Laplacian|^2 + tension |gradient|^2, with mirrored borders."""
-    down, across = (np.diff(np.eye(n), axis=0) for n in plane.shape)
-    laplacian = np.kron(down.T @ down, np.eye(plane.shape[1]))
-    laplacian += np.kron(np.eye(plane.shape[0]), across.T @ across)
+    identities, laplacian = [np.eye(n) for n in plane.shape], 0
+    for axis, identity in enumerate(identities):
+        step = np.diff(identity, axis=0)
+        laplacian += reduce(np.kron, [*identities[:axis], step.T @ step, *identities[axis + 1 :]])
     filled = np.where(missing, 0.0, plane)
     equations = (laplacian @ laplacian + tension * laplacian)[missing.ravel()]
     filled[missing] = np.linalg.solve(equations[:, missing.ravel()], -equations @ filled.ravel())

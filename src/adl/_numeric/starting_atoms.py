@@ -39,7 +39,7 @@ def random_atoms(n_atoms: int, n_features: int, rng: np.random.Generator) -> np.
     return unit_rows(rng.standard_normal((n_atoms, n_features)))
 
 
-def _cosines(n_atoms: int, length: int) -> np.ndarray:
+def cosines(n_atoms: int, length: int) -> np.ndarray:
     """The DCT-II basis, with more frequencies over the same band if n_atoms exceeds length."""
     phases = np.outer(np.arange(n_atoms), np.arange(length) + 0.5) * np.pi / max(n_atoms, length)
     waves = np.cos(phases)
@@ -52,9 +52,9 @@ def dct_atoms(n_atoms: int, n_features: int) -> np.ndarray:
     """Cosines, lowest frequencies first; two-dimensional if n_features is a square."""
     side = math.isqrt(n_features)
     if side * side != n_features:
-        return _cosines(n_atoms, n_features)
+        return cosines(n_atoms, n_features)
     per_axis = max(side, math.isqrt(n_atoms - 1) + 1)
-    waves = _cosines(per_axis, side)
+    waves = cosines(per_axis, side)
     down, across = np.divmod(np.arange(per_axis**2), per_axis)
     lowest = np.argsort(down**2 + across**2, kind="stable")[:n_atoms]
     atoms = waves[down[lowest], :, None] * waves[across[lowest], None, :]

@@ -20,7 +20,7 @@ _LEAST_NOISE, _MOST_NOISE = 1e-15, 1e3  # of the image's range; their squares su
 
 def _colour_space(image: np.ndarray, axis: int | None, has_alpha: bool | None) -> ColourSpace:
     pixels = channels_last(image, axis)
-    n_colours = count_colours(pixels.shape[2], has_alpha)
+    n_colours = count_colours(pixels.shape[-1], has_alpha)
     check_finite(pixels[..., n_colours:], "image")
     return ColourSpace(pixels[..., :n_colours])
 
@@ -79,10 +79,11 @@ def denoise(
     ndarray
         Of the image's shape and dtype.
     """
-    settings = check_settings(method, dictionary, n_jobs, verbose)
     sigma = None if sigma is None else check_number(sigma, "sigma")
     image = as_real_array(image, "image")
     axis = resolve_channel_axis(image.shape, channel_axis)
+    n_axes = image.ndim - (axis is not None)
+    settings = check_settings(method, dictionary, n_jobs, verbose, n_axes=n_axes)
     with single_threaded_blas():
         space = _colour_space(image, axis, has_alpha)
         if sigma is None:
@@ -96,5 +97,5 @@ def denoise(
         with progress_bar(count_steps(planes.shape, settings), "Denoising", verbose) as bar:
             planes = remove_noise(planes, noises, settings, bar.update)
         result = image.copy()
-        space.write(planes, channels_last(result, axis)[..., : space.pixels.shape[2]])
+        space.write(planes, channels_last(result, axis)[..., : space.pixels.shape[-1]])
     return result

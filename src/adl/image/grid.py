@@ -30,7 +30,8 @@ def sample_patches(
 ) -> np.ndarray:
     """Up to ``most`` patches from all over a plane, as rows, of pixels ``spacing`` apart."""
     spans = [(side - 1) * spacing + 1 for side in shape]
-    windows = sliding_window_view(plane, spans)[..., ::spacing, ::spacing]
-    n_tops, n_lefts = windows.shape[:2]
-    tops, lefts = np.divmod(spread(n_tops * n_lefts, most), n_lefts)
-    return windows[tops, lefts].reshape(len(tops), -1)
+    spaced: tuple = (..., *[slice(None, None, spacing)] * plane.ndim)
+    windows = sliding_window_view(plane, spans)[spaced]
+    counts = windows.shape[: plane.ndim]
+    corners = np.unravel_index(spread(math.prod(counts), most), counts)
+    return windows[corners].reshape(len(corners[0]), -1)

@@ -1,6 +1,5 @@
 """Filling in missing pixels."""
 
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,44 +23,55 @@ from adl.image.smooth_fill import fill_smoothly
 
 _MARGIN = 4  # patch sides of context around the damage
 _KSVD_MARGIN = 16  # it learns from that context
+_SIGNAL_MARGIN = 4096  # samples: a signal repeats itself further away
 _CELL = 8  # the side of the squares in which damage is measured
 _TENSION = 0.005  # keeps the first guess from overshooting in wide holes
 _LEAST_SWEEPS, _DEEP_SWEEPS = 6, 70  # of the first guess; wide gaps settle slowly
 
 
 def _check_missing(missing: ArrayLike, shape: tuple[int, ...], axis: int | None) -> np.ndarray:
-    """A boolean (height, width, 1), or (height, width, channels) if the channels differ."""
+    """A boolean (*spatial, 1), or (*spatial, channels) if the channels differ."""
     missing = as_real_array(missing, "missing")
     check_finite(missing, "missing")
     plane_shape = tuple(n for i, n in enumerate(shape) if i != axis)
     if missing.shape not in (plane_shape, shape):
         raise ValueError(f"missing has shape {missing.shape} but image has shape {shape}.")
-    missing = channels_last(missing != 0, axis if missing.ndim == 3 else None)
-    if missing.all(axis=(0, 1)).any():
+    missing = channels_last(missing != 0, axis if missing.shape == shape else None)
+    if missing.all(axis=tuple(range(missing.ndim - 1))).any():
         raise ValueError("Every pixel is marked as missing, so nothing is known.")
     return missing[..., :1] if (missing == missing[..., :1]).all() else missing
 
 
 def _surroundings(missing: np.ndarray, margin: int) -> tuple[slice, ...]:
     """The box around all missing pixels, with a margin."""
-    lines = (np.flatnonzero(missing.any(axis)) for axis in (1, 0))
+    axes = set(range(missing.ndim))
+    lines = (np.flatnonzero(missing.any(tuple(axes - {axis}))) for axis in sorted(axes))
     return tuple(slice(max(each[0] - margin, 0), each[-1] + margin + 1) for each in lines)
 
 
 def _assess(missing: np.ndarray) -> Damage:
     count = np.count_nonzero(missing)
-    adjoining = sum(np.count_nonzero(m[1:] & m[:-1]) for m in (missing, missing.T))
+    turned = (missing.swapaxes(0, axis) for axis in range(missing.ndim))
+    adjoining = sum(np.count_nonzero(each[1:] & each[:-1]) for each in turned)
     cells = missing
     for axis, length in enumerate(missing.shape):
         cells = np.logical_or.reduceat(cells, np.arange(0, length, _CELL), axis)
-    return Damage(float(count / missing.size / cells.mean()), float(adjoining / (2 * count)))
+    return Damage(
+        float(count / missing.size / cells.mean()), float(adjoining / (missing.ndim * count))
+    )
 
 
 def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
     damage = _assess(missing)
     sweeps = round(_LEAST_SWEEPS + _DEEP_SWEEPS * damage.depth**6)
     for_each(lambda p: fill_smoothly(p, missing, _TENSION, sweeps), list(planes), settings.n_jobs)
-    advance = partial(kernels.missing_pixels.advance, missing.view(np.uint8))
+    unknown = missing.view(np.uint8).ravel()
+
+    def advance(previous: np.ndarray, now: np.ndarray, known: np.ndarray, *rates: float) -> None:
+        kernels.missing_pixels.advance(
+            unknown, previous.ravel(), now.ravel(), known.ravel(), *rates
+        )
+
     refine(planes, advance, damage, settings, "Inpainting", missing)
 
 
@@ -72,7 +82,7 @@ def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Se
         out[:] = pixels
         return
     margin = _MARGIN if settings.method == "adl" else _KSVD_MARGIN
-    area = _surroundings(missing, margin * settings.side)
+    area = _surroundings(missing, max(margin * settings.side, _SIGNAL_MARGIN * (missing.ndim == 1)))
     space = ColourSpace(pixels[area], missing[area])
     planes = space.planes(settings.least_side)
     if len(planes):
@@ -102,19 +112,20 @@ def inpaint(
 
     Parameters
     ----------
-    image : array-like of shape (height, width), or with a third axis of channels
+    image : array-like
+        A signal, picture or volume, perhaps with an axis of channels.
         Integers or floats in any range. Missing pixels may hold anything, NaN too.
-    missing : array-like of shape (height, width), or of the image's shape
+    missing : array-like of the image's shape, with or without its channels
         True, or non-zero, where a pixel is unknown.
     method : {"adl", "ksvd", "bayesian-ksvd"}
-    dictionary : fitted estimator or array-like of shape (n_atoms, side * side), optional
+    dictionary : fitted estimator or array-like of shape (n_atoms, side ** n_spatial_axes), optional
         Atoms for grey patches, used instead of learning. An array is an analysis dictionary under
         "adl" and a synthesis dictionary otherwise; an estimator is used as what it is.
     n_rounds : int, optional
         Rounds of filtering; time is in proportion. By default 3 to 37, more for denser damage.
         With 0 the result is the first guess, a smooth fill.
     channel_axis : int, optional
-        By default the last axis of three, if it has at most four entries.
+        By default the last axis of three or four, if it has at most four entries.
     has_alpha : bool, optional
         Whether the last channel is opacity, which is filled on its own.
         By default true for four channels.
@@ -129,14 +140,15 @@ def inpaint(
         Of the image's shape and dtype, with every known pixel exactly as it was. Filled values stay
         within the range of the known ones.
     """
-    settings = check_settings(method, dictionary, n_jobs, verbose, n_rounds)
     image = as_real_array(image, "image")
     axis = resolve_channel_axis(image.shape, channel_axis)
+    n_axes = image.ndim - (axis is not None)
+    settings = check_settings(method, dictionary, n_jobs, verbose, n_rounds, n_axes=n_axes)
     missing = _check_missing(missing, image.shape, axis)
     result = np.empty(image.shape, image.dtype)
     pixels, out = channels_last(image, axis), channels_last(result, axis)
-    n_channels = pixels.shape[2]
-    together = count_colours(n_channels, has_alpha) if missing.shape[2] == 1 else 1
+    n_channels = pixels.shape[-1]
+    together = count_colours(n_channels, has_alpha) if missing.shape[-1] == 1 else 1
     parts = [slice(together), *(slice(i, i + 1) for i in range(together, n_channels))]
     with single_threaded_blas():
         for part in parts:

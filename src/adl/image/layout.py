@@ -1,4 +1,4 @@
-"""Between a caller's image and the (height, width, channels) form that this package uses."""
+"""Between a caller's image and the (*spatial, channels) form that this package uses."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from adl._estimator.validation import check_integer
 
 _MOST_IMPLIED_CHANNELS = 4
+_MOST_AXES = 3
 
 
 def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
@@ -22,23 +23,41 @@ def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
 
 
 def resolve_channel_axis(shape: tuple[int, ...], channel_axis: int | None) -> int | None:
-    """None for a grey image, else the axis from 0 to 2."""
-    if len(shape) == 2 and channel_axis is None:
-        return None
-    if len(shape) != 3:
+    """The axis of channels, counted from 0, or None if all axes are spatial."""
+    if not 1 <= len(shape) <= _MOST_AXES + 1:
+        raise ValueError(
+            f"image has shape {shape}; it must have 1 to {_MOST_AXES} spatial axes, "
+            "and at most one of channels."
+        )
+    if channel_axis is not None:
+        if len(shape) == 1:
+            raise ValueError(f"image has shape {shape}, which leaves no room for a channel_axis.")
+        return check_integer(channel_axis, "channel_axis", -len(shape), len(shape) - 1) % len(shape)
+    if len(shape) > 2 and shape[-1] <= _MOST_IMPLIED_CHANNELS:
+        return len(shape) - 1
+    if len(shape) > _MOST_AXES:
+        raise ValueError(f"image has shape {shape}; say which axis is its channel_axis.")
+    return None
+
+
+def picture_channel_axis(shape: tuple[int, ...], channel_axis: int | None) -> int | None:
+    """As ``resolve_channel_axis``, for a job that takes two spatial axes only."""
+    axis = resolve_channel_axis(shape, channel_axis)
+    if len(shape) - (axis is not None) != 2:
         raise ValueError(
             f"image has shape {shape}; it must have 2 dimensions, or 3 with a channel_axis."
         )
-    if channel_axis is not None:
-        return check_integer(channel_axis, "channel_axis", -3, 2) % 3
-    if shape[2] > _MOST_IMPLIED_CHANNELS:
-        raise ValueError(f"image has shape {shape}; say which axis is its channel_axis.")
-    return 2
+    return axis
+
+
+def in_three_axes(lengths: tuple[int, ...]) -> tuple[int, ...]:
+    """Spatial lengths as the kernels take them."""
+    return (1,) * (_MOST_AXES - len(lengths)) + tuple(lengths)
 
 
 def channels_last(image: np.ndarray, axis: int | None) -> np.ndarray:
     """A view, so that writing to it fills ``image``."""
-    return image[..., None] if axis is None else np.moveaxis(image, axis, 2)
+    return image[..., None] if axis is None else np.moveaxis(image, axis, -1)
 
 
 def count_colours(n_channels: int, has_alpha: bool | None) -> int:
@@ -61,9 +80,9 @@ def to_dtype(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     return np.clip(rounded, float(limits.min), top).astype(dtype)
 
 
-def pad_to(image: np.ndarray, height: int, width: int) -> np.ndarray:
-    """Mirror the bottom and right edges of an image that is smaller than height x width."""
-    extra = [(0, max(height - image.shape[0], 0)), (0, max(width - image.shape[1], 0))]
-    if extra == [(0, 0), (0, 0)]:
+def pad_to(image: np.ndarray, *lengths: int) -> np.ndarray:
+    """Mirror the far ends of an image's first axes, where they are shorter than ``lengths``."""
+    extra = [(0, max(least - n, 0)) for least, n in zip(lengths, image.shape, strict=False)]
+    if not np.any(extra):
         return image
-    return np.pad(image, extra + [(0, 0)] * (image.ndim - 2), mode="symmetric")
+    return np.pad(image, extra + [(0, 0)] * (image.ndim - len(extra)), mode="symmetric")

@@ -1,7 +1,9 @@
 """Cutting an image into overlapping patches, and averaging them back."""
 
 import math
+import operator
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -17,34 +19,53 @@ from adl._estimator.validation import (
     working_dtype,
 )
 from adl.image.grid import grid_starts
-from adl.image.layout import as_real_array, channels_last, pad_to, resolve_channel_axis, to_dtype
+from adl.image.layout import (
+    as_real_array,
+    channels_last,
+    in_three_axes,
+    pad_to,
+    resolve_channel_axis,
+    to_dtype,
+)
 
-Pair = int | Sequence[int]
+Lengths = int | Sequence[int]
 
 _BATCH_BYTES = 2**21
 _TASK_BYTES = 2**23
 
 
-def _as_pair(value: Any, name: str) -> tuple[int, int]:
-    down, across = value if np.shape(value) == (2,) else (value, value)
-    return check_integer(down, name), check_integer(across, name)
+def _for_each_axis(value: Any, n_axes: int, name: str) -> tuple[int, ...]:
+    values = value if np.shape(value) == (n_axes,) else [value] * n_axes
+    return tuple(check_integer(each, name) for each in values)
 
 
 class PatchGrid:
-    """The patches that cover an image of shape (height, width, channels), in reading order."""
+    """The patches that cover an image of shape (*spatial, channels), in reading order."""
 
-    def __init__(self, shape: Sequence[int], patch_size: Pair, stride: Pair) -> None:
-        self.height, self.width = _as_pair(patch_size, "patch_size")
-        down, across = _as_pair(stride, "stride")
-        if down > self.height or across > self.width:
+    def __init__(self, shape: Sequence[int], patch_size: Lengths, stride: Lengths) -> None:
+        self.shape, self.channels = shape[:-1], shape[-1]
+        self.sides = _for_each_axis(patch_size, len(self.shape), "patch_size")
+        strides = _for_each_axis(stride, len(self.shape), "stride")
+        if any(map(operator.gt, strides, self.sides)):
             raise ValueError(f"stride {stride} would leave gaps between patches of {patch_size}.")
-        self.shape, self.channels = shape, shape[2]
-        self.padded = max(shape[0], self.height), max(shape[1], self.width)
-        self.patch_shape = self.height, self.width, self.channels
+        self.padded = tuple(map(max, self.shape, self.sides))
+        self.patch_shape = *self.sides, self.channels
         check_memory((*self.padded, self.channels), np.float64, "The image under the patches")
-        self.tops = grid_starts(shape[0], self.height, down)
-        self.lefts = grid_starts(shape[1], self.width, across)
-        self.count = len(self.tops) * len(self.lefts)
+        self.starts = list(map(grid_starts, self.shape, self.sides, strides))
+        self.count = math.prod(map(len, self.starts))
+
+    def _for_kernel(
+        self, image: np.ndarray, patches: np.ndarray, starts: list[np.ndarray]
+    ) -> tuple:
+        """With three axes, the last of which takes in a pixel's channels or bytes."""
+        sides, per_pixel = in_three_axes(self.sides), image.shape[-1]
+        starts = [np.zeros(1, np.intp)] * (3 - len(starts)) + starts
+        return (
+            image.reshape(*in_three_axes(image.shape[:-1])[:2], -1),
+            patches.reshape(len(patches), *sides[:2], -1),
+            *starts,
+            per_pixel,
+        )
 
     def batches(self, count: int, dtype: DTypeLike, n_bytes: int) -> list[slice]:
         size = max(1, n_bytes // (math.prod(self.patch_shape) * np.dtype(dtype).itemsize))
@@ -52,31 +73,24 @@ class PatchGrid:
 
     def prepare(self, image: np.ndarray) -> np.ndarray:
         """The image as ``read`` needs it."""
-        return np.ascontiguousarray(pad_to(image, self.height, self.width))
+        return np.ascontiguousarray(pad_to(image, *self.sides))
 
     def read(self, image: np.ndarray, first: int, out: np.ndarray) -> None:
         """Fill ``out`` with patches from number ``first`` on."""
+        pixels = image.reshape(*self.padded, self.channels).view(np.uint8)
         kernels.patch_grid.extract(
-            image.reshape(len(image), -1).view(np.uint8),
-            self.tops,
-            self.lefts * (self.channels * image.itemsize),
-            first,
-            out.reshape(len(out), self.height, -1).view(np.uint8),
+            *self._for_kernel(pixels, out.view(np.uint8), self.starts), first
         )
 
     def sum_band(self, patches: np.ndarray, first: int) -> tuple[slice, np.ndarray]:
         """The rows that patches from number ``first`` on touch, and the patches' sum there."""
-        first_row, column = divmod(first, len(self.lefts))
-        tops = self.tops[first_row : (first + len(patches) - 1) // len(self.lefts) + 1]
-        rows = slice(tops[0], tops[-1] + self.height)
-        band = np.zeros((rows.stop - rows.start, self.padded[1], self.channels), patches.dtype)
-        kernels.patch_grid.accumulate(
-            patches.reshape(len(patches), self.height, -1),
-            tops - tops[0],
-            self.lefts * self.channels,
-            column,
-            band.reshape(len(band), -1),
-        )
+        per_row = self.count // len(self.starts[0])
+        first_row, within = divmod(first, per_row)
+        tops = self.starts[0][first_row : (first + len(patches) - 1) // per_row + 1]
+        rows = slice(tops[0], tops[-1] + self.sides[0])
+        band = np.zeros((rows.stop - rows.start, *self.padded[1:], self.channels), patches.dtype)
+        starts = [tops - tops[0], *self.starts[1:]]
+        kernels.patch_grid.accumulate(*self._for_kernel(band, patches, starts), within)
         return rows, band
 
 
@@ -93,16 +107,16 @@ class PatchAverage:
 
     def finish(self) -> np.ndarray:
         grid, dtype = self.grid, self.sums.dtype
-        down, across = (
-            np.convolve(np.bincount(starts), np.ones(size)).astype(dtype)
-            for starts, size in ((grid.tops, grid.height), (grid.lefts, grid.width))
+        counts = (
+            np.convolve(np.bincount(starts), np.ones(side)).astype(dtype)
+            for starts, side in zip(grid.starts, grid.sides, strict=True)
         )
-        self.sums /= np.outer(down, across)[..., None]
-        return self.sums[: grid.shape[0], : grid.shape[1]]
+        self.sums /= reduce(np.multiply.outer, counts)[..., None]
+        return self.sums[*map(slice, grid.shape)]
 
 
 def _open_grid(
-    image: ArrayLike, patch_size: Pair, stride: Pair, channel_axis: int | None
+    image: ArrayLike, patch_size: Lengths, stride: Lengths, channel_axis: int | None
 ) -> tuple[np.ndarray, PatchGrid, tuple[int, ...]]:
     image = as_real_array(image, "image")
     pixels = channels_last(image, resolve_channel_axis(image.shape, channel_axis))
@@ -113,31 +127,32 @@ def _open_grid(
 
 def extract_patches(
     image: ArrayLike,
-    patch_size: Pair,
+    patch_size: Lengths,
     *,
-    stride: Pair = 1,
+    stride: Lengths = 1,
     channel_axis: int | None = None,
     n_jobs: int | None = None,
 ) -> np.ndarray:
     """Copy out the patches of an image, in reading order.
 
-    A last row and column of patches are added where the stride would miss the border, and an
+    A last patch is added along each axis where the stride would miss the border, and an
     image smaller than a patch is mirrored to fill one.
 
     Parameters
     ----------
-    image : array-like of shape (height, width), or with a third axis of channels
-    patch_size : int or (int, int)
-    stride : int or (int, int)
+    image : array-like
+        A signal, picture or volume, perhaps with an axis of channels.
+    patch_size : int, or one for each spatial axis
+    stride : int, or one for each spatial axis
         The distance between patches, at most ``patch_size``.
     channel_axis : int, optional
-        By default the last axis of three, if it has at most four entries.
+        By default the last axis of three or four, if it has at most four entries.
     n_jobs : int, optional
         Threads; by default all usable cores.
 
     Returns
     -------
-    ndarray of shape (n_patches, patch_height, patch_width[, n_channels])
+    ndarray of shape (n_patches, *patch_size[, n_channels])
         Of the image's dtype.
     """
     pixels, grid, shape = _open_grid(image, patch_size, stride, channel_axis)
@@ -150,9 +165,9 @@ def extract_patches(
 
 def iter_patches(
     image: ArrayLike,
-    patch_size: Pair,
+    patch_size: Lengths,
     *,
-    stride: Pair = 1,
+    stride: Lengths = 1,
     batch_size: int | None = None,
     channel_axis: int | None = None,
 ) -> Iterator[np.ndarray]:
@@ -189,7 +204,7 @@ def average_patches(
     patches: ArrayLike | Iterable[np.ndarray],
     image_shape: Sequence[int],
     *,
-    stride: Pair = 1,
+    stride: Lengths = 1,
     channel_axis: int | None = None,
     n_jobs: int | None = None,
 ) -> np.ndarray:
@@ -197,7 +212,7 @@ def average_patches(
 
     Parameters
     ----------
-    patches : array-like of shape (n_patches, patch_height, patch_width[, n_channels])
+    patches : array-like of shape (n_patches, *patch_size[, n_channels])
         Or an iterable of such batches, as from :func:`iter_patches`, read one at a time.
     image_shape : tuple of int
         The shape of the image that they came from.
@@ -219,13 +234,13 @@ def average_patches(
     average, count = None, 0
     for batch in whole if streamed else [whole]:
         batch = as_real_array(batch, "patches")
-        if average is None and batch.ndim >= 3:
-            grid, dtype = PatchGrid(shape, batch.shape[1:3], stride), batch.dtype
+        if average is None and batch.ndim >= len(shape):
+            grid, dtype = PatchGrid(shape, batch.shape[1 : len(shape)], stride), batch.dtype
             average = PatchAverage(grid, working_dtype(batch))
         if average is None or batch.shape[1:] != grid.patch_shape[: len(image_shape)]:
             raise ValueError(
-                f"patches has shape {batch.shape}, which is not (n_patches, patch_height, "
-                f"patch_width[, n_channels]) for image_shape {image_shape}."
+                f"patches has shape {batch.shape}, which is not (n_patches, *patch_size"
+                f"[, n_channels]) for image_shape {image_shape}."
             )
         if batch.dtype.kind == "f" and dtype.kind != "f":
             dtype = average.sums.dtype
@@ -243,4 +258,4 @@ def average_patches(
     mean = average.finish()
     check_finite(mean, "patches")
     mean = to_dtype(mean, dtype)
-    return np.ascontiguousarray(mean[..., 0] if axis is None else np.moveaxis(mean, 2, axis))
+    return np.ascontiguousarray(mean[..., 0] if axis is None else np.moveaxis(mean, -1, axis))

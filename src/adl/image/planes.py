@@ -8,19 +8,19 @@ import numpy as np
 from adl._estimator.validation import check_finite, check_memory
 from adl.image.layout import pad_to, to_dtype
 
-_BAND_PIXELS = 2**16
+_BAND_VALUES = 2**17
 _WORKING_COPIES = 6
 _LARGEST = np.finfo(float).max
 _NEGLIGIBLE_VARIANCE = 1e-14  # of the first plane's: lost in float32
 
 
 def _bands(pixels: np.ndarray) -> list[slice]:
-    rows = max(1, _BAND_PIXELS // pixels.shape[1])
+    rows = max(1, _BAND_VALUES // math.prod(pixels.shape[1:]))
     return [slice(top, top + rows) for top in range(0, len(pixels), rows)]
 
 
 class ColourSpace:
-    """The principal components of the known pixels of a (height, width, channels) image.
+    """The principal components of the known pixels of a (*spatial, channels) image.
 
     Components without variance are left out, so a constant image has no planes.
     """
@@ -45,13 +45,13 @@ class ColourSpace:
         self.n_varying = int(np.count_nonzero(ranges))
 
         self.basis = np.ones((min(self.n_varying, 1), 1))
-        if pixels.shape[2] > 1:
+        if pixels.shape[-1] > 1:
             centred = map(self._centred, _bands(pixels))
             variances, axes = np.linalg.eigh(sum(block @ block.T for block in centred))
             self.basis = axes.T[variances > _NEGLIGIBLE_VARIANCE * variances[-1]][::-1]
 
     def _samples(self, rows: slice) -> np.ndarray:
-        band = np.moveaxis(self.pixels[rows], 2, 0)
+        band = np.moveaxis(self.pixels[rows], -1, 0)
         return np.array(band, np.float64, order="C").reshape(len(band), -1)
 
     def _known_samples(self) -> Iterator[np.ndarray]:
@@ -73,15 +73,14 @@ class ColourSpace:
         return samples
 
     def planes(self, least_side: int = 1) -> np.ndarray:
-        """Shape (n_planes, height, width), strongest first; zero where pixels are missing.
+        """Shape (n_planes, *spatial), strongest first; zero where pixels are missing.
 
         A side below ``least_side`` is mirrored up to it.
         """
-        planes = np.empty((len(self.basis), *self.pixels.shape[:2]), np.float32)
+        planes = np.empty((len(self.basis), *self.pixels.shape[:-1]), np.float32)
         for rows in _bands(self.pixels):
             planes[:, rows] = np.dot(self.basis, self._centred(rows)).reshape(planes[:, rows].shape)
-        padded = pad_to(np.moveaxis(planes, 0, 2), least_side, least_side)
-        return np.ascontiguousarray(np.moveaxis(padded, 2, 0))
+        return pad_to(planes, 0, *[least_side] * (planes.ndim - 1))
 
     def plane_noise(self, sigma: float) -> float:
         """Channels that are copies of each other put all their noise in one plane."""
@@ -92,17 +91,17 @@ class ColourSpace:
 
         With ``clip``, each channel stays within the range of its known pixels.
         """
-        planes = planes[:, : out.shape[0], : out.shape[1]]
+        planes = planes[tuple(map(slice, (None, *out.shape[:-1])))]
         low, high = np.array(self.limits)[..., None] if clip else (-_LARGEST, _LARGEST)
         for rows in _bands(out):
             band = planes[:, rows]
             wanted: tuple = (...,)
             if self.missing is not None:
-                wanted = np.divmod(np.flatnonzero(self.missing[rows]), out.shape[1])
+                wanted = np.unravel_index(np.flatnonzero(self.missing[rows]), band.shape[1:])
                 band = band[:, *wanted]
             flat = band.reshape(len(band), math.prod(band.shape[1:]))
             with np.errstate(over="ignore"):
                 samples = np.dot(self.basis.T, flat) * self.scale + self.offset
             np.clip(samples, low, high, out=samples)
             for channel, values in enumerate(to_dtype(samples, out.dtype)):
-                out[rows, :, channel][wanted] = values.reshape(band.shape[1:])
+                out[rows, ..., channel][wanted] = values.reshape(band.shape[1:])

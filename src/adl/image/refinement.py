@@ -40,6 +40,7 @@ def _rising(setting: tuple[float, float], severity: float) -> float:
 
 def _roughness(plane: np.ndarray) -> float:
     """The root mean square second difference."""
+    plane = plane.reshape(-1, plane.shape[-1])
     rows = spread(len(plane), max(_ROUGHNESS_SAMPLES // plane.shape[1], 16))
     above, here, below = (plane.take(rows + step, axis=0, mode="clip") for step in (-1, 0, 1))
     bends = np.abs(np.append(above + below - 2 * here, np.diff(here, 2)), dtype=float)

@@ -24,7 +24,7 @@ from adl.coding.basis_pursuit import basis_pursuit
 from adl.coding.decode import decode
 from adl.coding.omp import omp
 from adl.image.filters.transforms import cosine_basis
-from adl.image.layout import as_real_array, channels_last, pad_to, resolve_channel_axis, to_dtype
+from adl.image.layout import as_real_array, channels_last, pad_to, picture_channel_axis, to_dtype
 from adl.image.planes import ColourSpace
 from adl.image.refinement import Damage, refine
 from adl.image.settings import METHODS, Settings, check_settings
@@ -96,7 +96,7 @@ def sense(
     Measurements
     """
     image = as_real_array(image, "image")
-    axis = resolve_channel_axis(image.shape, channel_axis)
+    axis = picture_channel_axis(image.shape, channel_axis)
     ratio = check_number(ratio, "ratio", positive=True, high=1)
     side = check_integer(block_size, "block_size", 2, _LARGEST_BLOCK)
     check_finite(image, "image")
@@ -219,7 +219,7 @@ def recover(
     values = as_real_array(measurements.values, "measurements.values")
     check_finite(values, "measurements.values")
     matrix = as_matrix(measurements.matrix, "measurements.matrix", np.float64)
-    axis = resolve_channel_axis(measurements.shape, measurements.channel_axis)
+    axis = picture_channel_axis(measurements.shape, measurements.channel_axis)
     result = np.empty(measurements.shape, measurements.dtype)
     out = channels_last(result, axis)
     side = round(matrix.shape[1] ** 0.5)

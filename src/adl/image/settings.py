@@ -1,6 +1,5 @@
 """The options that all restorers share, checked once."""
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,8 +8,10 @@ from adl._core.threads.budget import check_n_jobs
 from adl._estimator.validation import as_matrix, check_integer, check_option
 
 METHODS = ("adl", "ksvd", "bayesian-ksvd")
-PATCH_SIDE = 8
-_SIDES = range(2, 33)
+# By the number of spatial axes.
+PATCH_SIDES = {1: 64, 2: 8, 3: 4}
+_MOST_SIDES = {1: 1024, 2: 32, 3: 10}
+_PATCH_NAMES = {1: "run of samples", 2: "square grey patch", 3: "cube of voxels"}
 
 
 class Settings(NamedTuple):
@@ -19,10 +20,13 @@ class Settings(NamedTuple):
     n_jobs: int | None
     verbose: bool
     n_rounds: int | None
+    n_axes: int = 2
 
     @property
     def side(self) -> int:
-        return PATCH_SIDE if self.atoms is None else math.isqrt(self.atoms.shape[1])
+        if self.atoms is None:
+            return PATCH_SIDES[self.n_axes]
+        return round(self.atoms.shape[1] ** (1 / self.n_axes))
 
     @property
     def least_side(self) -> int:
@@ -37,12 +41,13 @@ def check_settings(
     verbose: bool,
     n_rounds: int | None = None,
     methods: tuple[str, ...] = METHODS,
+    n_axes: int = 2,
 ) -> Settings:
     check_option(method, "method", methods)
     check_n_jobs(n_jobs)
     n_rounds = None if n_rounds is None else check_integer(n_rounds, "n_rounds", 0)
     if dictionary is None:
-        return Settings(method, None, n_jobs, verbose, n_rounds)
+        return Settings(method, None, n_jobs, verbose, n_rounds, n_axes)
     if hasattr(dictionary, "fit"):
         from sklearn.utils.validation import check_is_fitted
 
@@ -67,11 +72,11 @@ def check_settings(
             method = "ksvd"
         dictionary = dictionary.components_
     atoms = as_matrix(dictionary, "dictionary", np.float64)
-    if atoms.shape[1] not in [side**2 for side in _SIDES]:
+    if atoms.shape[1] not in [side**n_axes for side in range(2, _MOST_SIDES[n_axes] + 1)]:
         raise ValueError(
-            f"dictionary has rows of {atoms.shape[1]} values; each must be a square grey patch, "
-            f"{_SIDES[0]} to {_SIDES[-1]} pixels a side."
+            f"dictionary has rows of {atoms.shape[1]} values; each must be a "
+            f"{_PATCH_NAMES[n_axes]}, 2 to {_MOST_SIDES[n_axes]} a side."
         )
     if not np.ptp(atoms, axis=1).any():
         raise ValueError("dictionary has only constant atoms.")
-    return Settings(method, atoms, n_jobs, verbose, n_rounds)
+    return Settings(method, atoms, n_jobs, verbose, n_rounds, n_axes)

@@ -4,6 +4,7 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each
+from adl.image.layout import in_three_axes
 
 _MOST_SWEEPS = 400  # coarser grids are cheaper, and get more sweeps up to this
 _UPDATES_AT_ONCE = 2**24  # between chances for Ctrl-C
@@ -14,8 +15,9 @@ def fill_smoothly(plane: np.ndarray, missing: np.ndarray, tension: float, sweeps
     steps, places = kernels.missing_pixels, np.flatnonzero(missing)
     if not len(places):
         return
+    plane, missing = (each.reshape(in_three_axes(plane.shape)) for each in (plane, missing))
     coarse, empty = steps.halve(plane, missing.view(np.uint8))
-    fill_smoothly(coarse, empty.view(bool), 4 * tension, min(2 * sweeps, _MOST_SWEEPS))
+    fill_smoothly(coarse, empty, 4 * tension, min(2 * sweeps, _MOST_SWEEPS))
     laplacian = steps.interpolate(plane, places, coarse)
     run = max(1, _UPDATES_AT_ONCE // len(places))
     runs = [min(run, sweeps - done) for done in range(0, sweeps, run)]

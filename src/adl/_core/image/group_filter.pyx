@@ -25,7 +25,7 @@ cdef struct Filter:
     Matrix analysis  # (parts * inputs, atoms): one class's, over each atom's deviation
     Matrix synthesis  # (parts * atoms, inputs): its inverse
     Matrix rows  # (size, pixels)
-    Matrix codes, pilot  # (size, parts * analysis.ld)
+    Matrix codes, pilot, lead  # (size, parts * analysis.ld)
     Regression regression
 
 
@@ -41,6 +41,7 @@ cdef void lay_out(Filter* f, Arena* arena) noexcept:
     carve_matrix(arena, &f.rows, f.size, f.patch.n_pixels - f.n_inputs + f.synthesis.ld)
     carve_matrix(arena, &f.codes, f.size, f.n_parts * f.analysis.ld)
     carve_matrix(arena, &f.pilot, f.size, f.codes.ld)
+    carve_matrix(arena, &f.lead, f.size, f.codes.ld)
     carve_matrix(arena, &f.regression.change, f.size, f.codes.ld)
     carve_matrix(arena, &f.regression.gram, f.size, f.size)
     carve(arena, &f.regression.places, f.regression.gram.ld)
@@ -102,6 +103,13 @@ cdef float mean_level(Filter* f, const float* levels, const int* corners) noexce
     return sqrt(total / f.size)
 
 
+cdef float share_of_lead(Filter* f, float ridge) noexcept nogil:
+    """The multiple of the lead's codes that is nearest to the codes, their means aside."""
+    cdef Py_ssize_t n = f.size * f.codes.ld
+    f.lead.values[0] = 0
+    return dot(f.lead.values, f.codes.values, n) / (dot(f.lead.values, f.lead.values, n) + ridge)
+
+
 cdef void spread_weights(
     float* weights,  # in: each patch's, at its corner; out: each pixel's
     float* spare, Py_ssize_t n, const Patch* patch, const float[:, :, ::1] window,
@@ -119,8 +127,8 @@ cdef void spread_weights(
 
 
 def shrink(
-    const float[:, :, ::1] box, const float[:, :, ::1] pilot, const float[:, :, ::1] levels,
-    const int[:, ::1] corners, const unsigned char[::1] labels,
+    const float[:, :, ::1] box, const float[:, :, ::1] pilot, const float[:, :, ::1] lead,
+    const float[:, :, ::1] levels, const int[:, ::1] corners, const unsigned char[::1] labels,
     const float[:, :, :, ::1] analysis, const float[:, :, :, ::1] synthesis,
     const float[:, :, ::1] deviations, const float[:, :, ::1] window, float sigma, Rule rule,
 ):
@@ -147,8 +155,8 @@ def shrink(
     cdef const Py_ssize_t[::1] order = np.argsort(labels, kind="stable")
     cdef const int* group
     cdef float* row
-    cdef Py_ssize_t g, i, j, label = -1
-    cdef float local, kept, weight
+    cdef Py_ssize_t g, i, j, label = -1, n_codes = f.size * f.codes.ld
+    cdef float local, kept, weight, share = 0
     with nogil:
         for i in range(f.regression.gram.ld):
             f.regression.places[i] = i
@@ -162,8 +170,16 @@ def shrink(
             analyse(&f, &box[0, 0, 0], group, f.codes)
             if pilot is not None:
                 analyse(&f, &pilot[0, 0, 0], group, f.pilot)
+            if lead is not None:
+                analyse(&f, &lead[0, 0, 0], group, f.lead)
+                share = share_of_lead(&f, rule.lead_ridge * (sigma * local) ** 2)
+                axpy(-share, f.lead.values, f.codes.values, n_codes)
+                if pilot is not None:
+                    axpy(-share, f.lead.values, f.pilot.values, n_codes)
             kept = shrink_codes(f.codes, f.codes if pilot is None else f.pilot, f.size,
                                 f.n_parts * f.n_atoms, sigma * local, rule, &f.regression)
+            if lead is not None:
+                axpy(share, f.lead.values, f.codes.values, n_codes)
             synthesise(&f)
             weight = 1 / (kept * local * local) if rule.favour_sparse else 1
             for i in range(f.size):

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 from adl._core.analysis.threshold cimport threshold_work_size, top_k
 from adl._core.image.stacks cimport Patch, list_pixels, patch_in
 from adl._core.simd.arena cimport Arena, allocate, carve, measuring
-from adl._core.simd.vector cimport Vec, broadcast, lanes, largest, load, store
+from adl._core.simd.vector cimport Vec, broadcast, lanes, load, store
 
 import numpy as np
 
@@ -120,7 +120,7 @@ def match(
     cdef Py_ssize_t g, axis, first, at
     cdef Py_ssize_t within[3]  # the leader's place in its window
     cdef const float* table
-    cdef int i, j, rank
+    cdef int i, j, rank, others = size - 1
     with nogil:
         memcpy(s.box, &box[0, 0, 0], s.n_box * sizeof(float))
         memset(s.box + s.n_box, 0, WIDEST * sizeof(float))
@@ -137,15 +137,16 @@ def match(
                                s.window[2] - within[2]]
             for i in range(s.n_strips // TILE):
                 score_tile(&s, i * TILE, s.box + first, s.box + leaders[g], table)
-            s.scores[(within[0] * s.window[1] + within[1]) * s.across * n + within[2]] = largest(
-                s.scores
-            )
-            if top_k[float](s.scores, s.n_strips * n, size, s.best, s.found, s.selection) != size:
+            s.scores[(within[0] * s.window[1] + within[1]) * s.across * n + within[2]] = 0
+            corners[g, 0] = leaders[g]
+            if others and top_k[float](
+                s.scores, s.n_strips * n, others, s.best, s.found, s.selection
+            ) != others:
                 with gil:
                     raise FloatingPointError("Patch distances are not finite.")
-            for i in range(size):
-                rank = 0
-                for j in range(<int>size):
+            for i in range(others):
+                rank = 1
+                for j in range(others):
                     rank += (s.best[j] > s.best[i]) | (s.best[j] >= s.best[i]) & (j < i)
                 corners[g, rank] = first + s.strips[s.found[i] // n] + s.found[i] % n
     return corners.base

@@ -5,11 +5,15 @@
 # the rows are also regressed on each other, R = P P' (P P' + ridge I)^-1 C, and the result is
 #     g C + restored (1 - g) R + refitted g (R - C).
 
+from libc.math cimport powf
+
 from adl._core.image.stack_algebra cimport Matrix, gram, multiply, sweep
+from adl._core.simd.blas cimport dot
 from adl._core.simd.vector cimport Vec, broadcast, lane_sum, lanes, load, store
 
 cdef struct Rule:  # as in adl.image.filters.rule
-    float level, slope, pooling, mean_energy, ridge, restored, refitted, overshoot
+    float level, slope, pooling, mean_energy, ridge, restored, refitted, overshoot, activity
+    float lead_ridge
     bint favour_sparse
 
 cdef struct Regression:
@@ -47,6 +51,19 @@ cdef inline Vec[float] pooled_energy(Matrix column, Py_ssize_t size) noexcept no
     return total / broadcast(<float>max(size - 1, 1))
 
 
+cdef inline float activity_factor(
+    Matrix pilot, Py_ssize_t size, float noise_energy, float power
+) noexcept nogil:
+    """A power of the pilot's energy over a patch's noise, between a floor and a ceiling."""
+    cdef Py_ssize_t i
+    cdef float floor = 0.05, ceiling = 100, energy = 0
+    cdef const float* row
+    for i in range(size):
+        row = pilot.values + i * pilot.ld + 1  # without the patch's mean
+        energy += dot(row, row, pilot.ld - 1)
+    return powf(min(floor + energy / (size * noise_energy), ceiling), power)
+
+
 cdef inline float shrink_codes(
     Matrix codes,  # in and out, (size, atoms)
     Matrix pilot,  # in, the same; entry 0 is spoiled
@@ -54,6 +71,8 @@ cdef inline float shrink_codes(
 ) noexcept nogil:
     """Return the sum of the squared gains."""
     cdef Py_ssize_t i, j, at
+    if rule.activity:
+        sigma *= activity_factor(pilot, size, n_atoms * sigma * sigma, rule.activity)
     cdef float mean = codes.values[0], unit = 1 / (rule.level * rule.level * sigma * sigma)
     cdef float ridge = rule.ridge * n_atoms * sigma * sigma
     cdef Vec[float] one = broadcast(<float>1), zero = broadcast(<float>0), kept = zero

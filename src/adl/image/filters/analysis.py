@@ -17,16 +17,16 @@ from adl.image.filters.transforms import (
     learn_transforms,
     pixel_offsets,
 )
-from adl.image.settings import Settings
+from adl.image.layout import in_three_axes
+from adl.image.settings import PATCH_SIDES, Settings
 
 # By the number of axes.
-_REFINING_SIDES = {1: 64, 2: 8, 3: 4}
 _REFINING_SEARCHES = {
     1: Search(size=8, stride=16, window=(4096,)),
     2: Search(size=8, stride=7, window=(16, 16)),
     3: Search(size=8, stride=4, window=(5, 5, 16)),
 }
-_REFINING_RULE = Rule(level=1, pooling=0.5, favour_sparse=False)
+_REFINING_RULE = Rule(level=1, pooling=0.5, taper=1.5, favour_sparse=False)
 _ROUNDS_A_LESSON = 6
 _LEARNING_LEVEL = 10  # over the level of shrinkage: learn from firm coefficients only
 _LEAST_GROUPS = 700  # fewer teach too little to repay the time
@@ -37,10 +37,6 @@ _SHARED_NOISE_COST = 2.0  # in energies of a patch's noise, for a candidate that
 def count_axes(shape: Shape) -> int:
     """Axes of length one do not count: a picture of one row is a signal."""
     return max(sum(n > 1 for n in shape), 1)
-
-
-def _in_three_axes(lengths: Shape) -> Shape:
-    return (1,) * (3 - len(lengths)) + tuple(lengths)
 
 
 def _learnable_patch(shape: Shape, side: int) -> Shape:
@@ -65,13 +61,13 @@ class AnalysisFilter:
         side: int | None = None,
     ) -> None:
         self.n_axes, self.flat_axes = count_axes(shape), tuple(np.flatnonzero(np.equal(shape, 1)))
-        self.shape = _in_three_axes(tuple(n for n in shape if n > 1))
+        self.shape = in_three_axes(tuple(n for n in shape if n > 1))
         self.learns = settings.atoms is None
         if settings.atoms is None:
-            self.patch = _learnable_patch(self.shape, side or _REFINING_SIDES[self.n_axes])
+            self.patch = _learnable_patch(self.shape, side or PATCH_SIDES[self.n_axes])
             start, self.normals = directional_transforms(self.patch), class_normals(self.patch)
         else:
-            self.patch = _in_three_axes((settings.side,) * self.n_axes)
+            self.patch = in_three_axes((settings.side,) * self.n_axes)
             start, self.normals = complete(settings.atoms), np.zeros((1, 3), np.float32)
         wanted = None if missing is None else missing.reshape(self.shape)
         self.tiling = Tiling(self.shape, self.patch, wanted, settings.n_jobs)
@@ -81,7 +77,7 @@ class AnalysisFilter:
 
     def _correlation(self, spectrum: np.ndarray, offsets: Any) -> np.ndarray:
         spectrum = spectrum.mean(axis=self.flat_axes)
-        return correlation(spectrum.reshape(_in_three_axes(spectrum.shape)), offsets)
+        return correlation(spectrum.reshape(in_three_axes(spectrum.shape)), offsets)
 
     def regroup(
         self,
@@ -94,7 +90,7 @@ class AnalysisFilter:
 
         Patches that share ``noise`` look alike but cannot cancel it, so they are kept apart.
         """
-        search = self.tiling.fitted(search._replace(window=_in_three_axes(search.window)))
+        search = self.tiling.fitted(search._replace(window=in_three_axes(search.window)))
         offsets = window_offsets(search.window)
         penalties = np.zeros([each.size for each in offsets], np.float32)
         if noise is not None and noise.spectrum is not None:
@@ -120,9 +116,11 @@ class AnalysisFilter:
         rule: Rule,
         out: np.ndarray,
         pilot: np.ndarray | None = None,
+        lead: np.ndarray | None = None,
     ) -> None:
         """Filter ``plane`` into ``out``, which may be the plane or the pilot."""
-        inputs = [a if a is None else a.reshape(self.shape) for a in (plane, pilot, noise.levels)]
+        planes = plane, pilot, lead, noise.levels
+        inputs = [each if each is None else each.reshape(self.shape) for each in planes]
         covariance = None
         if noise.spectrum is not None:
             covariance = self._correlation(noise.spectrum, pixel_offsets(self.patch))
@@ -135,7 +133,7 @@ class AnalysisFilter:
                 labels,
                 *transforms,
                 atom_deviations(transforms.analysis, covariance),
-                taper(self.patch),
+                taper(self.patch, rule.taper),
                 noise.sigma,
                 rule._asdict(),
             )

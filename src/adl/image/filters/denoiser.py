@@ -1,48 +1,20 @@
 """Removing known noise from planes."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from adl.image.filters.analysis import AnalysisFilter, count_axes
-from adl.image.filters.groups import Search, Shape
+from adl.image.filters.bare_planes import is_bare
+from adl.image.filters.groups import Shape
 from adl.image.filters.plane_noise import PlaneNoise
-from adl.image.filters.rule import Rule
+from adl.image.filters.plans import PLANS, Shrinkage
 from adl.image.filters.synthesis import SynthesisFilter
 from adl.image.settings import Settings
 
-
-class Pass(NamedTuple):
-    """The guide and the input are the estimate so far, plus a share of what it has removed."""
-
-    search: Search
-    rule: Rule
-    piloted: bool  # by the estimate
-    guide_share: float  # matching on the estimate alone would confirm its own errors
-    input_share: float = 1
-
-
-class Plan(NamedTuple):
-    side: int  # of a patch
-    passes: tuple[Pass, ...]
-
-
-def _passes(stride: int, window: Shape) -> tuple[Pass, ...]:
-    few, many = Search(16, stride, window), Search(32, stride, window)
-    return (
-        Pass(few, Rule(2.6, pooling=0.5), False, 1),
-        Pass(few, Rule(2.0, slope=5.8, ridge=0.83, restored=0.7), True, 0.35),
-        Pass(few, Rule(1.39, pooling=0.41, mean_energy=1.2), False, 0.5, 0.58),
-        Pass(many, Rule(0.72, 0.84, 0, 3.4, 0.38, 0.3, 0.86, 0.1), True, 0.35, 0.9),
-    )
-
-
-_PLANS = {  # by the number of axes
-    1: Plan(64, _passes(8, (8192,))),
-    2: Plan(8, _passes(4, (32, 32))),
-    3: Plan(4, _passes(3, (7, 7, 16))),
-}
+_ALWAYS_FILTERED = 3  # planes; later ones are dropped if they hold only noise
 _LEARNING_LEVEL = 2.0  # in sigmas
 
 _RESIDUAL = 1.15  # in sigmas; this and the passes are Elad and Aharon's
@@ -59,20 +31,49 @@ def _blend(estimate: np.ndarray, noisy: np.ndarray, share: float) -> np.ndarray:
     return blend
 
 
+def _shrink(
+    stage: AnalysisFilter,
+    step: Shrinkage,
+    noisy: np.ndarray,
+    noise: PlaneNoise,
+    estimate: np.ndarray,
+    lead: np.ndarray | None = None,
+) -> None:
+    """Improve one plane's estimate in place."""
+    plane, pilot = _blend(estimate, noisy, step.input_share), estimate if step.piloted else None
+    out = estimate if step.weight == 1 else np.empty_like(estimate)
+    stage.shrink(plane, noise, step.rule, out, pilot, lead)
+    if out is not estimate:
+        out -= estimate
+        out *= step.weight
+        estimate += out
+
+
 def _analysis_passes(
     noisy: np.ndarray, noises: Sequence[PlaneNoise], settings: Settings, advance: Callable
 ) -> np.ndarray:
-    plan, estimate = _PLANS[count_axes(noisy.shape[1:])], noisy.copy()
-    stage, first = AnalysisFilter(noisy.shape[1:], settings, side=plan.side), estimate[0]
-    for number, step in enumerate(plan.passes):
-        stage.regroup(_blend(first, noisy[0], step.guide_share), first, step.search, noises[0])
-        if number == 1:  # from the first estimate; later ones teach no more
-            stage.learn(first, _LEARNING_LEVEL * noises[0].sigma)
-        advance()
-        for plane, out, noise in zip(noisy, estimate, noises, strict=True):
-            pilot = out if step.piloted else None
-            stage.shrink(_blend(out, plane, step.input_share), noise, step.rule, out, pilot)
+    estimate = noisy.copy()
+    first, bare = estimate[0], set()
+    for index in range(_ALWAYS_FILTERED, len(noisy)):
+        if is_bare(noisy[index], noises[index].sigma, len(noisy)):
+            bare.add(index)
+            estimate[index] = noisy[index].mean()
+    for side, passes in groupby(PLANS[count_axes(first.shape)], attrgetter("side")):
+        stage = AnalysisFilter(first.shape, settings, side=side)
+        for step in passes:
+            guide = _blend(first, noisy[0], step.guide_share)
+            stage.regroup(guide, first, step.search, noises[0])
+            del guide
+            if step.learns:
+                stage.learn(first, _LEARNING_LEVEL * noises[0].sigma)
+            _shrink(stage, step.first, noisy[0], noises[0], first)
             advance()
+            if step.others is None:
+                continue
+            for index in range(1, len(noisy)):
+                if index not in bare:
+                    _shrink(stage, step.others, noisy[index], noises[index], estimate[index], first)
+                advance()
     return estimate
 
 
@@ -91,8 +92,9 @@ def _synthesis_pass(
 
 def count_steps(shape: Shape, settings: Settings) -> int:
     """How often ``remove_noise`` calls ``advance`` for planes of this shape."""
-    n_passes = len(_PLANS[count_axes(shape[1:])].passes) if settings.method == "adl" else 1
-    return n_passes * (shape[0] + 1)
+    if settings.method != "adl":
+        return shape[0] + 1
+    return sum(shape[0] if step.others else 1 for step in PLANS[count_axes(shape[1:])])
 
 
 def remove_noise(

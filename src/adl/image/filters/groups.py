@@ -20,7 +20,6 @@ Box = tuple[slice, ...]
 
 _TILE_SIDES = {1: 4096, 2: 128, 3: 32}  # by the number of axes; a task's pixels stay in cache
 _STRIP_TILES = 2
-_TAPER = 1.5  # Kaiser's beta for the window that weights a patch's pixels
 _WIDEST_VECTOR = 16
 
 
@@ -48,8 +47,9 @@ class Transforms(NamedTuple):
 
 
 @cache
-def taper(patch_shape: Shape) -> np.ndarray:
-    return reduce(np.multiply.outer, (np.kaiser(n, _TAPER) for n in patch_shape)).astype(np.float32)
+def taper(patch_shape: Shape, beta: float) -> np.ndarray:
+    """Kaiser's window, which weights a patch's pixels."""
+    return reduce(np.multiply.outer, (np.kaiser(n, beta) for n in patch_shape)).astype(np.float32)
 
 
 def cut(plane: np.ndarray, box: Box) -> np.ndarray:

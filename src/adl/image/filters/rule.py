@@ -19,4 +19,7 @@ class Rule(NamedTuple):
     restored: float = 0  # the share of what g removes that the regression gives back
     refitted: float = 0  # the share of what g keeps that comes from the regression
     overshoot: float = 0  # moves the pilot away from the code, whose noise it partly shares
+    activity: float = 0  # busy groups are shrunk harder, by this power of their energy
+    lead_ridge: float = 200  # in variances; holds back the share that follows a lead plane
+    taper: float = 2.5  # how much more a patch's middle weighs in the average: Kaiser's beta
     favour_sparse: bool = True  # groups that keep less noise weigh more in the average

@@ -1,13 +1,14 @@
 """The filter of the K-SVD methods: code every patch to within a level, and average."""
 
+import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
 from adl._core.threads.parallel import for_each
 from adl._numeric.linalg import unit_rows
-from adl._numeric.starting_atoms import dct_atoms
+from adl._numeric.starting_atoms import cosines, dct_atoms
 from adl.coding.dictionary import Dictionary
 from adl.coding.omp import OMP
 from adl.image.grid import sample_patches
@@ -29,14 +30,23 @@ def _learner(method: str) -> Callable:
     return KSVD if method == "ksvd" else partial(BayesianKSVD, decay=0.5)
 
 
+def _cosine_atoms(sides: tuple[int, ...]) -> np.ndarray:
+    """About ``_N_ATOMS`` products of a cosine along each axis."""
+    if len(sides) == 2:
+        return dct_atoms(_N_ATOMS, math.prod(sides))
+    waves = cosines(round(_N_ATOMS ** (1 / len(sides))), sides[0])
+    return reduce(np.kron, [waves] * len(sides))
+
+
 class SynthesisFilter:
     """Call ``learn`` on a plane, then ``code`` any. Levels are root mean square residuals."""
 
     def __init__(self, settings: Settings) -> None:
-        self.side, self.n_jobs = settings.side, settings.n_jobs
-        self.limit = self.side**2 // 2
+        self.sides, self.n_jobs = (settings.side,) * settings.n_axes, settings.n_jobs
+        n_pixels = math.prod(self.sides)
+        self.limit, self.norm_per_level = n_pixels // 2, n_pixels**0.5
         self.learner = _learner(settings.method) if settings.atoms is None else None
-        self._use(dct_atoms(_N_ATOMS, self.side**2) if settings.atoms is None else settings.atoms)
+        self._use(_cosine_atoms(self.sides) if settings.atoms is None else settings.atoms)
 
     def _use(self, atoms: np.ndarray) -> None:
         centred = atoms - atoms.mean(axis=1, keepdims=True) if self.learner is None else atoms
@@ -47,11 +57,11 @@ class SynthesisFilter:
     ) -> None:
         if self.learner is None:
             return
-        patches = sample_patches(plane, (self.side, self.side), n_samples)
+        patches = sample_patches(plane, self.sides, n_samples)
         patches -= patches.mean(axis=1, keepdims=True)
         model = self.learner(
             n_nonzero_coefs=self.limit,
-            max_residual=level * self.side,
+            max_residual=level * self.norm_per_level,
             init=self.dictionary.atoms,
             max_iter=n_passes,
             replace_atoms=replace_atoms,
@@ -62,10 +72,10 @@ class SynthesisFilter:
 
     def code(self, plane: np.ndarray, level: float, stride: int) -> None:
         """Replace the plane by the average of its patches' approximations."""
-        grid = PatchGrid((*plane.shape, 1), self.side, stride)
+        grid = PatchGrid((*plane.shape, 1), self.sides, stride)
         average = PatchAverage(grid, np.float32)
         D = self.dictionary
-        encode = OMP(min(self.limit, D.n_atoms), level * self.side).for_blocks(
+        encode = OMP(min(self.limit, D.n_atoms), level * self.norm_per_level).for_blocks(
             D, grid.count, self.n_jobs
         )
 
