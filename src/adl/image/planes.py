@@ -91,7 +91,8 @@ class ColourSpace:
 
         With ``clip``, each channel stays within the range of its known pixels.
         """
-        planes = planes[tuple(map(slice, (None, *out.shape[:-1])))]
+        unpadded: tuple = (..., *map(slice, out.shape[:-1]))
+        planes = planes[unpadded]
         low, high = np.array(self.limits)[..., None] if clip else (-_LARGEST, _LARGEST)
         for rows in _bands(out):
             band = planes[:, rows]
