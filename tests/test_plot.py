@@ -96,3 +96,16 @@ def test_new_figure_needs_matplotlib(monkeypatch):
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     with pytest.raises(ImportError, match="pip install matplotlib"):
         plot.convergence([2, 1])
+
+
+def test_noise_is_drawn_against_brightness_and_frequency(rng):
+    estimate = adl.image.estimate_noise(rng.poisson(np.linspace(5, 90, 96), (2, 96, 96)).T)
+    left, right = plot.noise(estimate, ax=Figure().subplots(1, 2))
+    assert len(left.lines) == len(right.lines) == 2
+    brightness, level = left.lines[1].get_data()
+    assert np.interp(49, brightness, level) == pytest.approx(7, rel=0.1)
+    assert_allclose(right.lines[0].get_ydata(), estimate.sigma[0])
+    with pytest.raises(ValueError, match="two Axes"):
+        plot.noise(estimate, ax=left)
+    with pytest.raises(ValueError, match="estimate_noise"):
+        plot.noise(3.0)

@@ -1,5 +1,6 @@
-"""Pictures of atoms, convergence, codes and robustness. Needs Matplotlib, the extra ``plot``.
+"""Pictures of atoms, convergence, codes, robustness and noise.
 
+They need Matplotlib, the extra ``plot``.
 Each function draws on the Matplotlib ``ax`` that it is given, or on a new figure, and returns it.
 """
 
@@ -17,7 +18,11 @@ from adl._numeric.mosaic import mosaic
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["atom_grid", "codes", "convergence", "robustness"]
+    from adl.image import Noise
+
+__all__ = ["atom_grid", "codes", "convergence", "noise", "robustness"]
+
+_MOST_CHANNELS = 8
 
 
 def atom_grid(
@@ -123,14 +128,45 @@ def robustness(
     return ax
 
 
+def noise(estimate: "Noise", *, ax: "Sequence[Axes] | None" = None) -> "Sequence[Axes]":
+    """Draw each channel's noise against brightness, and against spatial frequency.
+
+    Parameters
+    ----------
+    estimate : adl.image.Noise
+        From :func:`adl.image.estimate_noise`.
+    ax : two matplotlib.axes.Axes, optional
+    """
+    from adl.image.noise.model import Noise
+
+    if not isinstance(estimate, Noise):
+        raise ValueError("estimate must come from adl.image.estimate_noise.")
+    if ax is None:
+        ax = _pyplot().subplots(1, 2, figsize=(9, 3.6), layout="constrained")[1]
+    elif np.shape(np.array(ax, object)) != (2,):
+        raise ValueError("ax must be two Axes: one for brightness and one for frequency.")
+    brightness, frequency = np.linspace(*estimate.limits, 200), np.linspace(0, 0.5, 100)
+    count = len(estimate.sigma)
+    shown = np.unique(np.linspace(0, count - 1, _MOST_CHANNELS).round().astype(int))
+    for own, x, curves, labels in (
+        (ax[0], brightness, estimate.level(brightness), ("Brightness", "Standard deviation")),
+        (ax[1], frequency, estimate.spectrum(frequency), ("Cycles a pixel", "As strong as sigma")),
+    ):
+        _lines({f"Channel {c}" if count > 1 else None: (x, curves[c]) for c in shown}, "", own)
+        own.set(xlabel=labels[0], ylabel=labels[1], ylim=(0, 1.1 * curves.max() or 1))
+    return ax
+
+
 def _axes(ax: "Axes | None") -> "Axes":
-    if ax is not None:
-        return ax
+    return _pyplot().subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _pyplot() -> Any:
     try:
         from matplotlib import pyplot
     except ImportError as error:
         raise ImportError("adl.plot needs Matplotlib: pip install matplotlib") from error
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot
 
 
 def _learned(source: Any, attribute: str) -> Any:

@@ -1,28 +1,77 @@
-"""Removing Gaussian noise."""
+"""Measuring and removing noise."""
 
+import math
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._core.threads.budget import single_threaded_blas
-from adl._core.threads.parallel import map_tasks
-from adl._estimator.progress import progress_bar
+from adl._core.threads.budget import check_n_jobs, single_threaded_blas
 from adl._estimator.validation import check_finite, check_number
-from adl.image.filters.denoiser import PlaneNoise, count_steps, remove_noise
 from adl.image.layout import as_real_array, channels_last, count_colours, resolve_channel_axis
-from adl.image.noise.white import noise_level
-from adl.image.planes import ColourSpace
+from adl.image.noise.estimation import measure_noise
+from adl.image.noise.model import Noise
+from adl.image.noise.removal import denoise_into
 from adl.image.settings import check_settings
 
-_LEAST_NOISE, _MOST_NOISE = 1e-15, 1e3  # of the image's range; their squares suit float32
+_ALPHA_SHARE = 0.25  # of a given sigma: a fourth channel with less noise is opacity
+_ALPHA_NOISE = 0.002  # likewise of its own range, when no sigma is given
 
 
-def _colour_space(image: np.ndarray, axis: int | None, has_alpha: bool | None) -> ColourSpace:
+def _colours(
+    image: np.ndarray,
+    axis: int | None,
+    has_alpha: bool | None,
+    n_jobs: int | None,
+    sigma: np.ndarray | None = None,
+) -> np.ndarray:
+    """The channels before alpha, last. Of four, the fourth is data if it is noisy."""
     pixels = channels_last(image, axis)
+    if has_alpha is None and pixels.shape[-1] == 4:
+        fourth = pixels[..., 3:]
+        if sigma is not None and sigma.ndim:
+            has_alpha = len(sigma) != 4
+        elif image.ndim != 3:  # only pictures have opacity
+            has_alpha = False
+        elif image.dtype != np.uint8 or axis != image.ndim - 1:
+            found = measure_noise(fourth, n_jobs).sigma[0]
+            span = float(fourth.max()) - float(fourth.min())
+            has_alpha = found <= (_ALPHA_NOISE * span if sigma is None else _ALPHA_SHARE * sigma)
     n_colours = count_colours(pixels.shape[-1], has_alpha)
     check_finite(pixels[..., n_colours:], "image")
-    return ColourSpace(pixels[..., :n_colours])
+    return pixels[..., :n_colours]
+
+
+def _check_sigma(sigma: Any) -> np.ndarray:
+    if isinstance(sigma, np.ndarray):
+        sigma = sigma.tolist()
+    if isinstance(sigma, list | tuple):
+        return np.array([check_number(value, "sigma") for value in sigma])
+    return np.array(check_number(sigma, "sigma"))
+
+
+def estimate_noise(
+    image: ArrayLike,
+    *,
+    channel_axis: int | None = None,
+    has_alpha: bool | None = None,
+    n_jobs: int | None = None,
+) -> Noise:
+    """Measure the noise's level against brightness, spatial frequency and channel.
+
+    It is read in the quietest blocks of the one image, and told from print, texture and clipping.
+    Parameters are as for :func:`denoise`.
+
+    Returns
+    -------
+    Noise
+        Print it, draw it with :func:`adl.plot.noise`, or give it to :func:`denoise`.
+    """
+    check_n_jobs(n_jobs)
+    image = as_real_array(image, "image")
+    axis = resolve_channel_axis(image.shape, channel_axis)
+    with single_threaded_blas():
+        return measure_noise(_colours(image, axis, has_alpha, n_jobs), n_jobs)
 
 
 def estimate_sigma(
@@ -34,21 +83,17 @@ def estimate_sigma(
 ) -> float:
     """Estimate the standard deviation of noise, in the image's units.
 
-    It is read from the small eigenvalues of the patches' covariance (Chen, Zhu and Heng, 2015).
-    Noise that a camera or JPEG has smeared gets the level of the white noise that hides as much.
-    For colour it is the root mean square over channels. Parameters are as for :func:`denoise`.
+    This is :func:`estimate_noise` in one number: the root mean square over the noisy channels.
     """
-    image = as_real_array(image, "image")
-    with single_threaded_blas():
-        space = _colour_space(image, resolve_channel_axis(image.shape, channel_axis), has_alpha)
-        levels = map_tasks(noise_level, list(space.planes()), n_jobs)
-    return float(np.linalg.norm(levels) * space.scale / max(space.n_varying, 1) ** 0.5)
+    noise = estimate_noise(image, channel_axis=channel_axis, has_alpha=has_alpha, n_jobs=n_jobs)
+    return math.hypot(*noise.sigma) / math.sqrt(np.count_nonzero(noise.sigma) or 1)
 
 
 def denoise(
     image: ArrayLike,
-    sigma: float | None = None,
+    sigma: float | ArrayLike | None = None,
     *,
+    noise: Noise | None = None,
     method: str = "adl",
     dictionary: Any = None,
     channel_axis: int | None = None,
@@ -56,7 +101,7 @@ def denoise(
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> np.ndarray:
-    """Remove white noise with a sparse model learned from the noisy image.
+    """Remove noise with a sparse model learned from the noisy image.
 
     Method "adl" stacks similar patches (Dabov, Foi, Katkovnik and Egiazarian, 2007) and shrinks
     each stack Y in analysis dictionaries W learned to lower ``|WY - X|^2 + t^2 |X|_0``. The K-SVD
@@ -64,38 +109,48 @@ def denoise(
 
     Parameters
     ----------
-    image : array-like of shape (height, width), or with a third axis of channels
+    image : array-like with 1, 2 or 3 spatial axes, and perhaps one of channels
         Integers or floats in any range.
-    sigma : float, optional
-        The noise's standard deviation in each channel, in the image's units. By default estimated.
+    sigma : float, or one for each channel, optional
+        The standard deviation of white noise, in the image's units.
+    noise : Noise, optional
+        From :func:`estimate_noise`, on this image or another of the same series and units.
+        With neither ``sigma`` nor ``noise``, the noise is estimated.
     method, dictionary, channel_axis, n_jobs, verbose
         As for :func:`inpaint`.
     has_alpha : bool, optional
-        Whether the last channel is opacity, which is left as it is.
-        By default true for four channels.
+        Whether the last channel is opacity, which is left as it is. By default true for 8-bit
+        RGBA, and for any other fourth channel that shows no noise.
 
     Returns
     -------
     ndarray
         Of the image's shape and dtype.
     """
-    sigma = None if sigma is None else check_number(sigma, "sigma")
+    if noise is not None and sigma is not None:
+        raise ValueError("Give sigma or noise, not both.")
+    if noise is not None and not isinstance(noise, Noise):
+        raise ValueError(
+            f"noise must come from estimate_noise, not be a {type(noise).__name__}. "
+            "A standard deviation goes in sigma."
+        )
+    given = noise.scales if noise is not None else None if sigma is None else _check_sigma(sigma)
     image = as_real_array(image, "image")
     axis = resolve_channel_axis(image.shape, channel_axis)
-    n_axes = image.ndim - (axis is not None)
-    settings = check_settings(method, dictionary, n_jobs, verbose, n_axes=n_axes)
+    rank = image.ndim - (axis is not None)
+    settings = check_settings(method, dictionary, n_jobs, verbose, n_axes=rank)
     with single_threaded_blas():
-        space = _colour_space(image, axis, has_alpha)
-        if sigma is None:
-            sigmas = map_tasks(noise_level, list(space.planes()), n_jobs)
-        else:
-            sigmas = [space.plane_noise(sigma)] * len(space.basis)
-        if max(sigmas, default=0) <= _LEAST_NOISE:
-            return image.copy()
-        noises = list(map(PlaneNoise, np.clip(sigmas, _LEAST_NOISE, _MOST_NOISE).tolist()))
-        planes = space.planes(settings.least_side)
-        with progress_bar(count_steps(planes.shape, settings), "Denoising", verbose) as bar:
-            planes = remove_noise(planes, noises, settings, bar.update)
+        pixels = _colours(image, axis, has_alpha, n_jobs, given)
+        n_colours = pixels.shape[-1]
+        if given is None:
+            noise = measure_noise(pixels, n_jobs)
+        elif given.ndim and len(given) != n_colours:
+            raise ValueError(
+                f"{'sigma' if noise is None else 'noise'} describes {len(given)} channels, "
+                f"but image has {n_colours} to denoise."
+            )
+        elif noise is None:
+            noise = Noise.white(np.broadcast_to(given, n_colours), rank)
         result = image.copy()
-        space.write(planes, channels_last(result, axis)[..., : space.pixels.shape[-1]])
+        denoise_into(pixels, noise, settings, channels_last(result, axis)[..., :n_colours])
     return result
