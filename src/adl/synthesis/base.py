@@ -1,12 +1,16 @@
-"""What the K-SVD learners share: their start, and coding with the learned dictionary."""
+"""What the K-SVD learners share: their start, and coding and scoring samples."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
+from adl._estimator.lazy import is_dask_array, map_rows
 from adl._estimator.validation import (
     check_finite,
+    check_integer,
     check_number,
     check_option,
     read_rows,
@@ -22,6 +26,7 @@ from adl.coding.omp import OMP
 from adl.coding.transformer import SynthesisTransformer
 from adl.synthesis.approximation import Approximation
 from adl.synthesis.prior import Prior
+from adl.synthesis.scoring import held_out_errors, sample_costs
 
 _PARALLEL = 0.003  # a squared sine, below which rows differ by little but a shared offset
 _MOST_OFFSETS = 16
@@ -71,10 +76,72 @@ def drawn_samples(
 
 
 class SynthesisLearner(SynthesisTransformer):
-    """Subclasses write ``fit(X, y=None, mask=None)``."""
+    """Subclasses write ``fit(X, y=None, mask=None)``, and ``_objectives`` for a penalty."""
 
     _saved = "_prior"
     _prior: tuple | None = None  # a Prior's fields, if the model was fitted to samples with gaps
+
+    def score(
+        self,
+        X: ArrayLike,
+        y: object = None,
+        mask: ArrayLike | None = None,
+        *,
+        feature_folds: int | None = None,
+    ) -> float:
+        """Return the mean of `score_samples`. Higher is better."""
+        return float(self.score_samples(X, mask, feature_folds=feature_folds).mean())
+
+    def score_samples(
+        self, X: ArrayLike, mask: ArrayLike | None = None, *, feature_folds: int | None = None
+    ) -> np.ndarray:
+        """Return minus what each sample adds to the objective, so that anomalies score lowest.
+
+        That is its squared error, weighted and penalised as the learner does. ``max_residual``
+        leaves all samples much the same error, so there each non-zero adds
+        ``2 log(n_components) max_residual^2 / n_features``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Read a chunk at a time. A Dask array gives a lazy result.
+        mask : array-like of bool, optional
+            Only the entries where it is True are coded and counted.
+        feature_folds : int, optional
+            Instead, cut the features into this many folds, predict each from a code of the others,
+            and count only the squared error of that. Use it to compare sparsities or penalties:
+            a denser code always fits better the entries that it was given.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), float64
+        """
+        scores = partial(self._score_observed, n_folds=feature_folds)
+        if is_dask_array(X) and mask is not None:
+            return map_rows(scores, X, mask)
+        return scores(X, mask)
+
+    def _score_observed(self, X: ArrayLike, mask: ArrayLike | None, n_folds: int | None) -> Any:
+        return self._apply(partial(self._scores, mask=mask, n_folds=n_folds), X)
+
+    def _scores(self, X: np.ndarray, mask: ArrayLike | None, n_folds: int | None) -> np.ndarray:
+        D = kept_dictionary(self, self.components_, working_dtype(X), "components_")
+        mask, prior = check_mask(mask, X), self._fitted_prior()
+        if n_folds is None:
+            plan = self._coder(X, D, mask, prior)
+            return -sample_costs(plan, X, D.atoms, mask, self._objectives, self.n_jobs)
+        n_folds = check_integer(n_folds, "feature_folds", 2, X.shape[1])
+        return -held_out_errors(
+            lambda rows, seen: self._coder(rows, D, seen, prior),
+            X, D.atoms, mask, n_folds, self.n_jobs,
+        )  # fmt: skip
+
+    def _objectives(self, errors: np.ndarray, codes: csr_array) -> np.ndarray:
+        """What some samples add to the objective, from their squared errors and float64 codes."""
+        # The best of n atoms takes about 2 log(n) variances out of pure noise.
+        n_atoms, n_features = self.components_.shape
+        price = 2 * np.log(n_atoms) * np.square(self._pursuit().bound) / n_features
+        return errors + price * np.diff(codes.indptr)
 
     def _transform(self, X: np.ndarray, mask: ArrayLike | None = None) -> Any:
         D = kept_dictionary(self, self.components_, working_dtype(X), "components_")
