@@ -21,7 +21,7 @@ def test_import_loads_no_dependency():
 
 
 def test_coding_and_restoring_start_without_scikit_learn():
-    code = """import sys, numpy, adl, adl._io.pictures.files
+    code = """import sys, numpy, adl, adl.cli.images
 X = numpy.random.default_rng(0).random((9, 9))
 adl.omp(X, X), adl.lasso(X, X, alpha=1), adl.image.denoise(X), adl.image.inpaint(X, X < 0.2)
 print("sklearn" in sys.modules)"""

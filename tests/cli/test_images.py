@@ -54,8 +54,12 @@ def test_the_mask_applies_to_the_picture_as_it_is_shown():
     [
         ("denoise absent.png", "absent.png: No such file"),
         ("denoise text.png", "text.png is not an image"),
-        ("denoise .", "directory"),
+        ("denoise .", "need a folder"),
         ("denoise in.png --sigma -3", "sigma must be"),
+        ("denoise in.png --sigma 3,4", "2 channels"),
+        ("denoise in.png --format tif", "leave out --format"),
+        ("denoise in.png --axes YX", "names 2 axes"),
+        ("inpaint in.png", "give a mask"),
         ("denoise in.png --jobs 0", "n_jobs"),
         ("inpaint in.png small.png", "the mask is 9x7 pixels but the image is 40x30"),
         ("inpaint in.png white.png", "nothing is known"),

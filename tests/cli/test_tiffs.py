@@ -65,6 +65,8 @@ FILES = {
     "microns": ((H, W), "u1", {"resolution": (1e4 / 0.325, 1e4 / 0.4), "resolutionunit": 3}),
     "turned": ((2, H, W), "u1", MICRONS | {"imagej": True, "extratags": [(274, "H", 1, 3)]}),
 }
+UNNAMED = {"planar colour stack": "TCYX", "pages": "TYX", "array": "TTYX", "12 bits": "ZYX"}
+UNNAMED |= {"one tifffile header": "ZYX"}
 
 
 @pytest.fixture(autouse=True)
@@ -109,18 +111,47 @@ def test_every_slice_and_band_comes_back_as_it_was_stored(name):
     shape, dtype, options = FILES[name]
     pixels = noisy(shape, dtype)
     tifffile.imwrite("in.tif", pixels, **options)
-    run("denoise in.tif --sigma 10")
+    axes = f"--axes {UNNAMED[name]}" if name in UNNAMED else ""
+    run(f"denoise in.tif --sigma 10 {axes}")
     assert facts("out.tif") == facts("in.tif")
     y = shape.index(H)
     restored = tifffile.imread("out.tif").astype(float)
     assert restored.std(axis=(y, y + 1)).max() < 5
     assert_allclose(restored.mean(axis=(y, y + 1)), pixels.mean((y, y + 1), float), atol=2)
 
-    run("inpaint in.tif mask.png")
+    run(f"inpaint in.tif mask.png {axes}")
     changed = np.moveaxis(tifffile.imread("out.tif") != pixels, (y, y + 1), (0, 1))
     missing = MISSING[::-1, ::-1] if name == "turned" else MISSING
     assert not changed[~missing].any()
     assert changed[missing].mean(axis=0).min() > 0.7
+
+
+@pytest.mark.parametrize("name", UNNAMED)
+def test_a_stack_without_named_axes_is_ambiguous(name, capsys):
+    shape, dtype, options = FILES[name]
+    tifffile.imwrite("in.tif", noisy(shape, dtype), **options)
+    run("denoise in.tif", 1)
+    assert "ambiguous" in (error := capsys.readouterr().err)
+    assert "--axes" in error
+    assert not Path("out.tif").exists()
+
+
+@pytest.mark.parametrize(("kind", "axes"), [("imagej", "TZCYX"), ("ome", "TCZYX")])
+def test_frames_are_apart_and_depth_and_channels_together(kind, axes):
+    stack = noisy([{"T": 2, "Z": 6, "C": 2, "Y": H, "X": W}[name] for name in axes])
+    tifffile.imwrite("in.tif", stack, metadata={"axes": axes}, **{kind: True})
+    run("denoise in.tif --sigma 10,8")
+    expected = [denoise(frame, [10, 8], channel_axis=axes.index("C") - 1) for frame in stack]
+    assert_array_equal(tifffile.imread("out.tif"), expected)
+
+
+def test_given_axes_overrule_the_file_s():
+    cube = noisy((H, W, 9))
+    tifffile.imwrite("in.tif", cube)
+    run("denoise in.tif --sigma 10 --axes YXC")
+    assert_array_equal(tifffile.imread("out.tif"), denoise(cube, 10, channel_axis=2))
+    run("inpaint in.tif mask.png --axes YXC")
+    assert_array_equal(tifffile.imread("out.tif"), inpaint(cube, MISSING, channel_axis=2))
 
 
 @pytest.mark.parametrize("extras", [[2], [1], [2, 0], [0, 1]])
@@ -168,7 +199,7 @@ def test_several_series_come_back_in_order(ome, metadata, capsys):
 def test_pages_that_a_description_leaves_out_are_kept():
     description = tifffile.imagej_description((2, H, W))
     tifffile.imwrite("in.tif", noisy((5, H, W)), description=description, metadata=None)
-    run("denoise in.tif --sigma 10")
+    run("denoise in.tif --sigma 10 --axes TYX")
     assert len(tifffile.imread("out.tif", key=slice(None))) == 5
 
 
@@ -186,7 +217,7 @@ def test_one_file_of_an_ome_set_gives_its_own_planes():
             "</Pixels></Image></OME>"
         )
         tifffile.imwrite(f"{c}.tif", noisy((2, H, W)) + 50 * c, description=xml, metadata=None)
-    run("denoise 1.tif --sigma 10")
+    run("denoise 1.tif --sigma 10 --axes TYX")
     both = tifffile.imread("out.tif")
     assert_array_equal(both[0], noisy((2, H, W)))
     assert_array_equal(both[1], [denoise(plane + 50, 10) for plane in noisy((2, H, W))])
@@ -311,8 +342,8 @@ def test_masks_for_a_stack(shape, options, spread):
         "m.tif", missing if "metadata" not in options else missing * np.uint8(9), **options
     )
     run("inpaint in.tif m.tif")
-    pairs = zip(stack.reshape(6, H, W), np.reshape(spread(missing), (6, H, W)), strict=True)
-    assert_array_equal(tifffile.imread("out.tif").reshape(6, H, W), [inpaint(*p) for p in pairs])
+    pairs = zip(stack, spread(missing), strict=True)
+    assert_array_equal(tifffile.imread("out.tif"), [inpaint(*pair) for pair in pairs])
 
 
 def test_a_mask_for_each_band():
@@ -329,12 +360,12 @@ def test_a_mask_for_each_band():
         ("inpaint stack.tif two.tif", "the mask has 2 slices"),
         ("denoise stack.tif -o out.png", "cannot hold 5 slices"),
         ("denoise bands.tif -o out.png", "cannot hold 2 bands"),
-        ("denoise nan.tif", "slice 2 of 2"),
+        ("denoise nan.tif --axes TYX", "slice 2 of 2"),
         ("denoise complex.tif", "not real numbers"),
     ],
 )
 def test_what_would_be_lost_is_refused(command, message, capsys):
-    tifffile.imwrite("stack.tif", noisy((5, H, W)))
+    tifffile.imwrite("stack.tif", noisy((5, H, W)), metadata={"axes": "ZYX"})
     tifffile.imwrite("two.tif", np.stack([MISSING] * 2))
     tifffile.imwrite("bands.tif", noisy((H, W, 2)), **CONTIG, extrasamples=[0])
     tifffile.imwrite("nan.tif", noisy((2, H, W)) * [[[1]], [[np.nan]]])

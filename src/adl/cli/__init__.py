@@ -8,6 +8,7 @@ from importlib import import_module
 
 from adl.cli.arguments import build_parser
 
+FAILURES = (OSError, ValueError, MemoryError)
 _INTERRUPTED = 130
 
 
@@ -15,14 +16,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status; a failure is one line on standard error."""
     arguments = build_parser().parse_args(argv)
     # The decoders log, and Pillow warns of, each flaw of a damaged file before the error we report.
-    for decoder in ("tifffile", "imagecodecs"):
+    for decoder in ("tifffile", "imagecodecs", "nibabel.global"):
         logging.getLogger(decoder).disabled = True
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="PIL")
             getattr(import_module(f"adl.cli.{arguments.module}"), arguments.command)(arguments)
-    except (OSError, ValueError, MemoryError) as error:
-        print(f"adl: error: {_one_line(error)}", file=sys.stderr)
+    except FAILURES as error:
+        print(f"adl: error: {one_line(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("adl: interrupted", file=sys.stderr)
@@ -30,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _one_line(error: Exception) -> str:
+def one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return " ".join(str(error).split()) or type(error).__name__

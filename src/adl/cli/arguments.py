@@ -6,6 +6,10 @@ from pathlib import Path
 from typing import Any
 
 _NEW_SAMPLES = "image files, folders of them, or one .npz or .npy file"
+_SIGMA = (
+    "standard deviation of white noise, or one for each channel, in the file's units, "
+    "where white is 255 at 8 bits and 65535 at 16 (default: estimated)"
+)
 _CONSTANTS = {"true": "True", "false": "False"}
 
 
@@ -61,25 +65,31 @@ def build_parser() -> argparse.ArgumentParser:
     _add_output(predict, "the CSV file (default: print it)")
     _add_output(encode, "an .npz of codes and names, or an .npy", required=True)
 
-    inpaint = add("images", "inpaint", "fill in the missing pixels of a picture")
-    denoise = add("images", "denoise", "remove noise from a picture")
+    inpaint = add("images", "inpaint", "fill in missing pixels")
+    denoise = add("images", "denoise", "remove noise from pictures, volumes or signals")
     for parser in (inpaint, denoise):
-        parser.add_argument("image", type=Path, help="a picture file, or a TIFF stack")
-        _add_output(parser, "the file to write; its ending chooses the format", required=True)
+        _add_restoring(parser, "+" if parser is denoise else 1)
         parser.add_argument(
             "--method",
             choices=["adl", "ksvd", "bayesian-ksvd"],
             default="adl",
             help="the model to learn from the picture (default: %(default)s)",
         )
-        parser.add_argument("-q", "--quiet", action="store_true", help="show no progress bar")
-    inpaint.add_argument("mask", type=Path, help="a picture of the same size, white where missing")
+    # With nargs="?", a mask could not follow an option.
+    inpaint.add_argument(
+        "mask",
+        type=Path,
+        metavar="[mask]",
+        help="a picture or array of the same size, white where missing (default: the NaNs)",
+    ).required = False
     inpaint.add_argument("--invert-mask", action="store_true", help="black marks what is missing")
-    denoise.add_argument(
-        "--sigma",
-        type=float,
-        help="standard deviation of the noise in the file's units, where white is 255 "
-        "at 8 bits and 65535 at 16 (default: estimated)",
+    noise = denoise.add_mutually_exclusive_group()
+    noise.add_argument("--sigma", type=_numbers, metavar="S[,S...]", help=_SIGMA)
+    noise.add_argument(
+        "--noise-from",
+        type=Path,
+        metavar="FILE",
+        help="estimate the noise once, in this file, for every input and frame",
     )
     for parser in (train, predict, encode, inpaint, denoise):
         parser.add_argument("--jobs", type=int, help="threads (default: all usable cores)")
@@ -93,6 +103,54 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_output(parser: argparse.ArgumentParser, what: str, **options: Any) -> None:
     parser.add_argument("-o", "--output", type=Path, help=what, **options)
+
+
+def _add_restoring(parser: argparse.ArgumentParser, n_inputs: int | str) -> None:
+    parser.add_argument(
+        "inputs",
+        type=Path,
+        nargs=n_inputs,
+        metavar="input",
+        help="a picture, TIFF stack, NIfTI or .npy file, or a folder of them",
+    )
+    parser.add_argument(
+        "-o",
+        "--output",
+        help="the file to write, whose ending chooses the format, or a folder "
+        "(default: a new name beside the input)",
+    )
+    parser.add_argument(
+        "--format",
+        choices=["png", "jpg", "tif", "bmp", "npy", "nii", "nii.gz"],
+        help="of outputs that -o does not name (default: each input's own)",
+    )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace outputs that -o does not name"
+    )
+    parser.add_argument(
+        "--axes",
+        type=_axes,
+        help="a letter for each axis, such as ZYX or YXC: Z, Y and X are space, C is channels, "
+        "and T is taken one by one (default: what the file says)",
+    )
+    parser.add_argument("-q", "--quiet", action="store_true", help="print nothing but errors")
+
+
+def _axes(text: str) -> str:
+    axes = text.upper().replace("S", "C")
+    once = axes.replace("T", "")
+    if not set(once) <= set("ZYXC") or len(set(once)) < len(once) or not once.strip("C"):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not axes such as ZYX or TCYX: it needs Z, Y or X, and only T may repeat"
+        )
+    return axes
+
+
+def _numbers(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number, or a list as 4,3,5") from None
 
 
 def _setting(text: str) -> tuple[str, Any]:

@@ -1,64 +1,119 @@
-"""``adl inpaint`` and ``adl denoise``."""
+"""``adl denoise`` and ``adl inpaint``."""
 
-import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from adl._core.threads.budget import check_n_jobs
 from adl._estimator.progress import progress_bar
-from adl._io.pictures.files import check_writable, read_pictures, write_picture
-from adl._io.pictures.picture import Picture
+from adl._estimator.validation import check_number
+from adl._io.pictures.editing import Source, editing, read_sources
+from adl._io.pictures.layout import SPACE, find_layout
+from adl.cli import no_data
+from adl.cli.batch import run_job
 from adl.cli.masks import lay_over, read_masks
-from adl.cli.no_data import denoise_around, inpaint_around
-from adl.cli.outputs import check_output
+
+_PART_NAMES = {1: "signal", 2: "slice", 3: "volume"}
 
 
-def inpaint(arguments: Namespace) -> None:
-    pictures = _read(arguments, arguments.mask)
-    masks = [plane for own in lay_over(read_masks(arguments.mask), pictures) for plane in own]
+class _File:
+    """An input, cut into the signals, pictures or volumes that are restored one by one."""
 
-    def restore(number: int, pixels: Any, no_data: float | None, **options: Any) -> Any:
-        return inpaint_around(no_data, pixels, masks[number] ^ arguments.invert_mask, **options)
+    def __init__(self, path: Path, arguments: Namespace, is_volume: bool = False) -> None:
+        self.sources: Sequence[Source] = read_sources(path)
+        self.layouts = [find_layout(each, arguments.axes, is_volume) for each in self.sources]
+        self.parts = self.cut([each.pixels for each in self.sources])
+        self.method = arguments.method
+        self.unit = _PART_NAMES[self.layouts[0].roles.count(SPACE)]
+        self.options = [
+            {"channel_axis": -1, "n_jobs": arguments.jobs, "has_alpha": layout.has_alpha}
+            | {"no_data": source.no_data}
+            for source, layout in zip(self.sources, self.layouts, strict=True)
+            for _ in layout.parts(source.pixels)
+        ]
 
-    _restore(arguments, pictures, restore)
+    def cut(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        pairs = zip(self.layouts, arrays, strict=True)
+        return [part for layout, values in pairs for part in layout.parts(values)]
+
+    def restore(self, output: Path, restore: Callable[..., Any], verbose: bool) -> None:
+        """Write ``restore(number, pixels, **options)`` in the place of each part."""
+        total = len(self.parts)
+        chosen = {"method": self.method, "verbose": verbose and total == 1}
+        with (
+            editing(output, self.sources, self.layouts) as results,
+            progress_bar(total, "Restoring", verbose and total > 1, self.unit) as bar,
+        ):
+            for number, result in enumerate(self.cut(results)):
+                pixels, options = self.parts[number], self.options[number]
+                try:
+                    result[...] = restore(number, pixels, **options, **chosen)
+                except ValueError as error:
+                    place = f"{self.unit} {number + 1} of {total}: " if total > 1 else ""
+                    raise ValueError(f"{place}{error}") from error
+                bar.update()
 
 
 def denoise(arguments: Namespace) -> None:
-    def restore(number: int, pixels: Any, no_data: float | None, **options: Any) -> Any:
-        return denoise_around(no_data, pixels, arguments.sigma, **options)
+    sigma, shared, dtype = _check_numbers(arguments), None, None
+    if arguments.noise_from:
+        sample = _File(arguments.noise_from, arguments)
+        middle = len(sample.parts) // 2
+        shared = no_data.estimate_noise(sample.parts[middle], **sample.options[middle])
+        dtype = sample.parts[middle].dtype.name
+        del sample
 
-    _restore(arguments, _read(arguments), restore)
+    def job(path: Path, output: Path, verbose: bool) -> str:
+        file, found = _File(path, arguments), []
+
+        def restore(number: int, pixels: np.ndarray, **options: Any) -> Any:
+            if shared and pixels.dtype.name != dtype:
+                raise ValueError(
+                    f"its samples are {pixels.dtype.name}, but the noise was measured in {dtype}"
+                )
+            noise = shared
+            if sigma is None:
+                found.append(noise := shared or no_data.estimate_noise(pixels, **options))
+            return no_data.denoise(pixels, sigma, noise=noise, **options)
+
+        file.restore(output, restore, verbose)
+        if not found:
+            return ""
+        median = sorted(found, key=lambda noise: noise.sigma.sum())[len(found) // 2]
+        several = len(found) > 1 and not shared
+        return f"{median} (the median of {len(found)} {file.unit}s)" if several else str(median)
+
+    run_job(arguments, job, arguments.noise_from)
 
 
-def _read(arguments: Namespace, *other_inputs: Path) -> list[Picture]:
-    """The pictures, once it is known that the output can take them."""
-    check_output(arguments.output, [arguments.image, *other_inputs])
-    pictures = read_pictures(arguments.image)
-    check_writable(arguments.output, *pictures)
-    return pictures
+def inpaint(arguments: Namespace) -> None:
+    _check_numbers(arguments)
+    masks = arguments.mask and read_masks(arguments.mask)
+    if arguments.invert_mask and not masks:
+        raise ValueError("--invert-mask needs a mask")
+
+    def job(path: Path, output: Path, verbose: bool) -> str:
+        file, counts = _File(path, arguments), []
+        marked = masks and file.cut(lay_over(masks, file.sources, file.layouts))
+        if not masks and all(np.isfinite(p).all() for p in file.parts):
+            raise ValueError("there is no NaN to fill; give a mask")
+
+        def restore(number: int, pixels: np.ndarray, **options: Any) -> Any:
+            missing = marked[number] ^ arguments.invert_mask if masks else ~np.isfinite(pixels)
+            counts.append(np.count_nonzero(missing.any(axis=-1)))
+            return no_data.inpaint(pixels, missing, **options)
+
+        file.restore(output, restore, verbose)
+        return "" if masks else f"filled {sum(counts):,} pixels"
+
+    run_job(arguments, job, arguments.mask)
 
 
-def _restore(arguments: Namespace, pictures: list[Picture], restore: Callable[..., Any]) -> None:
-    """Restore each slice, numbered through the file, and write them all."""
-    total, number = sum(len(picture.slices) for picture in pictures), 0
-    verbose = sys.stderr.isatty() and not arguments.quiet
-    options = {"method": arguments.method, "n_jobs": arguments.jobs, "channel_axis": -1}
-    options["verbose"] = verbose and total == 1
-    restored = []
-    with progress_bar(total, "Restoring", verbose and total > 1, "slice") as bar:
-        for picture in pictures:
-            slices = np.require(picture.slices, requirements="W")  # in place, to spare memory
-            own = options | {"no_data": picture.no_data, "has_alpha": picture.has_alpha}
-            for pixels in slices:
-                try:
-                    pixels[...] = restore(number, pixels, **own)
-                except ValueError as error:
-                    place = f"slice {number + 1} of {total}: " if total > 1 else ""
-                    raise ValueError(f"{place}{error}") from error
-                number += 1
-                bar.update()
-            restored.append(picture.with_slices(slices))
-    write_picture(arguments.output, *restored)
+def _check_numbers(arguments: Namespace) -> float | list[float] | None:
+    """Once, not for each file. Returns sigma."""
+    check_n_jobs(arguments.jobs)
+    sigmas = [check_number(value, "sigma") for value in getattr(arguments, "sigma", None) or ()]
+    return sigmas[0] if len(sigmas) == 1 else sigmas or None

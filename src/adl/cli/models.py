@@ -15,11 +15,11 @@ from sklearn.utils import get_tags
 
 import adl
 from adl._io.atomic import replacing
+from adl._io.pictures.finding import IMAGE_SUFFIXES
 from adl.classify.sparse_code import CodeSVM
 from adl.cli.outputs import check_output, csv_bytes
 from adl.cli.samples import Samples, is_array_file, read_arrays, read_classes, read_files
 from adl.cli.units import check_range, record_range, to_model_range
-from adl.datasets.folder import IMAGE_SUFFIXES
 
 
 def train(arguments: Namespace) -> None:

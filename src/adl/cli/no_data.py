@@ -1,57 +1,69 @@
-"""Restoring a map, whose pixels of one stated value hold no data and must stay so."""
+"""The restorers for a map or scan, whose pixels of one stated value hold no data and stay so.
+
+Pixels are (*space, channels), and options are the library's.
+"""
 
 from typing import Any
 
 import numpy as np
 from scipy.ndimage import distance_transform_cdt
 
-from adl.image import denoise, estimate_sigma, inpaint
+from adl import image
 
 _MUCH = 0.2  # of the pixels; more smooth fill than this would hide the noise
-_LEAST_REACH = 12  # from the centre of a square that is large enough to show its noise
+_LEAST_PIXELS = 23**2  # of a square or cube that is large enough to show its noise
 
 
-def denoise_around(
-    no_data: float | None, pixels: np.ndarray, sigma: float | None, **options: Any
-) -> np.ndarray:
-    """The filter sees a smooth fill in place of that value, so it cannot leak into the data."""
-    if no_data is None or not (void := _equal(pixels, no_data)).any():
-        return denoise(pixels, sigma, **options)
+def estimate_noise(pixels: np.ndarray, no_data: float | None, **options: Any) -> Any:
+    """If much is void, from the largest square or cube of data, unless that is tiny."""
+    options = _shared(options)
+    if (void := _void(pixels, no_data)) is None:
+        return image.estimate_noise(pixels, **options)
     known, unknown = _hidden(pixels, void)
-    if sigma is None and unknown.mean() > _MUCH:
-        sigma = _noise_of_data(known, unknown, options)
-    filled = inpaint(known, unknown, n_rounds=0, **options)
-    restored = denoise(filled, sigma, **options)
-    return np.where(void | _equal(restored, no_data), pixels, restored)
+    if unknown.mean() > _MUCH:
+        reaches = distance_transform_cdt(np.pad(~unknown.any(axis=-1), 1), "chessboard")
+        centre, reach = np.unravel_index(reaches.argmax(), reaches.shape), int(reaches.max())
+        if max(2 * reach - 1, 0) ** reaches.ndim >= _LEAST_PIXELS:
+            box = tuple(slice(place - reach, place + reach - 1) for place in centre)
+            return image.estimate_noise(known[box], **options)
+    return image.estimate_noise(_filled(pixels, void, options), **options)
 
 
-def inpaint_around(
-    no_data: float | None, pixels: np.ndarray, missing: np.ndarray, **options: Any
+def denoise(pixels: np.ndarray, sigma: Any, no_data: float | None, **options: Any) -> np.ndarray:
+    """The filter sees a smooth fill in place of that value, so it cannot leak into the data."""
+    if (void := _void(pixels, no_data)) is None:
+        return image.denoise(pixels, sigma, **options)
+    restored = image.denoise(_filled(pixels, void, options), sigma, **options)
+    return np.where(void | (restored == no_data), pixels, restored)
+
+
+def inpaint(
+    pixels: np.ndarray, missing: np.ndarray, no_data: float | None, **options: Any
 ) -> np.ndarray:
     """Pixels without data count as unknown, but are filled only where ``missing``."""
-    if no_data is None or not (void := _equal(pixels, no_data)).any():
-        return inpaint(pixels, missing, **options)
+    if (void := _void(pixels, no_data)) is None:
+        return image.inpaint(pixels, missing, **options)
     known, unknown = _hidden(pixels, void)
-    restored = inpaint(known, unknown | missing, **options)
-    return np.where(missing & ~void.all(axis=(0, 1)), restored, pixels)
+    restored = image.inpaint(known, unknown | missing, **options)
+    return np.where(missing & (unknown | ~void), restored, pixels)
 
 
-def _noise_of_data(known: np.ndarray, unknown: np.ndarray, options: dict[str, Any]) -> float | None:
-    """From the largest square that holds only data, unless that is tiny."""
-    reaches = distance_transform_cdt(np.pad(~unknown.any(axis=2), 1), "chessboard")[1:-1, 1:-1]
-    y, x = np.unravel_index(reaches.argmax(), reaches.shape)
-    if (reach := reaches[y, x]) < _LEAST_REACH:
+def _void(pixels: np.ndarray, no_data: float | None) -> np.ndarray | None:
+    if no_data is None:
         return None
-    square = known[y - reach + 1 : y + reach, x - reach + 1 : x + reach]
-    shared = {name: options[name] for name in ("channel_axis", "has_alpha", "n_jobs")}
-    return estimate_sigma(square, **shared)
-
-
-def _equal(pixels: np.ndarray, no_data: float) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return np.isnan(pixels) if np.isnan(no_data) else pixels == no_data
+        void = np.isnan(pixels) if np.isnan(no_data) else pixels == no_data
+    return void if void.any() else None
 
 
 def _hidden(pixels: np.ndarray, void: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pixels and those to fill. A band with no data at all becomes a known zero."""
-    return np.where(void, 0, pixels), void & ~void.all(axis=(0, 1))
+    return np.where(void, 0, pixels), void & ~void.all(axis=tuple(range(void.ndim - 1)))
+
+
+def _filled(pixels: np.ndarray, void: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+    return image.inpaint(*_hidden(pixels, void), n_rounds=0, **_shared(options))
+
+
+def _shared(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: options[name] for name in ("channel_axis", "has_alpha", "n_jobs")}

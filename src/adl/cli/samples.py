@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from adl.datasets.folder import ImageFile, find_images, find_labelled_images, read_images
+from adl._io.pictures.finding import ImageFile, find_images
+from adl.datasets.folder import find_labelled_images, read_images
 from adl.datasets.split import reading
 
 # Names of samples and of their labels, in lower case; "{}" is "train" or "test".

@@ -4,8 +4,7 @@ import math
 import os
 import re
 import statistics
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +13,11 @@ import numpy as np
 from adl._core.threads.parallel import for_each
 from adl._estimator.progress import progress_bar
 from adl._estimator.validation import check_integer, check_memory
-from adl._io.pictures.files import read_picture, read_pictures, read_size
+from adl._io.pictures.files import read_picture, read_size
+from adl._io.pictures.finding import find_images
 from adl._io.pictures.picture import Picture
 from adl._numeric.resize import resize
 
-# Such a file must be readable. Any other is skipped, unless it proves to hold an image.
-IMAGE_SUFFIXES = {
-    *(".avif", ".bmp", ".dcm", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpeg", ".jpg"),
-    *(".jxl", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tga", ".tif", ".tiff", ".webp"),
-}
-_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"}
 _SPLIT_NAME = re.compile(
     r"(.*[\W_])?(train|test|val(id)?|pred)(ing|ation)?([\W_]?(set|data|images))?"
 )
@@ -101,43 +95,6 @@ def find_labelled_images(path: str | os.PathLike[str]) -> tuple[list[Path], np.n
             f"pass one of them, such as {folder / parts[-1]}."
         )
     return [file.path for file in found], np.array([file.label for file in found])
-
-
-class ImageFile(NamedTuple):
-    path: Path
-    folders: tuple[str, ...] = ()  # those that lead to it from the folder searched
-
-    @property
-    def label(self) -> str | None:
-        """The first sub-folder's name, composed, since macOS stores accents apart."""
-        return unicodedata.normalize("NFC", self.folders[0]) if self.folders else None
-
-
-def find_images(folder: Path) -> list[ImageFile]:
-    found = list(_walk(folder, (), frozenset()))
-    if not found:
-        raise ValueError(f"{folder} holds no images.")
-    return found
-
-
-def _walk(folder: Path, names: tuple[str, ...], ancestors: frozenset[Path]) -> Iterator[ImageFile]:
-    if (place := Path(os.path.realpath(folder))) in ancestors:  # a link back up the tree
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
-            continue
-        path = folder / entry.name
-        if path.is_dir() if entry.is_symlink() else entry.is_dir():  # the link may be a loop
-            yield from _walk(path, (*names, entry.name), ancestors | {place})
-        elif path.suffix.lower() in IMAGE_SUFFIXES or _holds_image(path):
-            yield ImageFile(path, names)
-
-
-def _holds_image(file: Path) -> bool:
-    try:
-        return file.is_file() and bool(read_pictures(file, 1))
-    except ValueError:
-        return False
 
 
 def read_images(

@@ -26,6 +26,8 @@ FORMATS = {
     ".bmp": "BMP",
 }
 
+_JPEG_MAX_EXIF = 65533  # bytes
+
 # How files begin, to say why one could not be opened.
 _BEGINNINGS = {
     "PNG": rb"\x89PNG",
@@ -48,7 +50,7 @@ def read_pictures(path: str | os.PathLike[str], least_side: int | None = None) -
     Only a TIFF gives stacks, or several pictures. With ``least_side``, a JPEG may come smaller,
     but with sides of at least that length.
     """
-    with _opened(path) as file:
+    with opened(path) as file:
         return read_tiff(file) if _is_tiff(file) else [read_plain(file, least_side)]
 
 
@@ -62,7 +64,7 @@ def read_picture(path: str | os.PathLike[str], least_side: int | None = None) ->
 
 def read_size(path: str | os.PathLike[str]) -> tuple[int, ...]:
     """The upright height and width. Only a TIFF is decoded for that."""
-    with _opened(path) as file:
+    with opened(path) as file:
         return read_tiff(file)[0].size if _is_tiff(file) else read_plain_size(file)
 
 
@@ -83,6 +85,8 @@ def check_writable(path: str | os.PathLike[str], *pictures: Picture) -> str:
         raise ValueError(f"{path}: {kind} cannot hold {dtype} samples; write a .tif file")
     if kind != "PNG" and picture.has_alpha:
         raise ValueError(f"{path}: {kind} cannot hold transparency; write a .png or .tif file")
+    if kind == "JPEG" and len(picture.exif) > _JPEG_MAX_EXIF:
+        raise ValueError(f"{path}: JPEG cannot hold so much EXIF; write a .png or .tif file")
     return kind
 
 
@@ -101,7 +105,7 @@ def _is_tiff(file: io.BufferedReader) -> bool:
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[io.BufferedReader]:
+def opened(path: str | os.PathLike[str]) -> Iterator[io.BufferedReader]:
     """Whatever a decoder raises becomes one error that names the file."""
     with open(path, "rb") as file:
         beginning = file.peek()

@@ -44,6 +44,7 @@ class Picture:
     bits: int | None = None  # if fewer than the dtype has
     colormap: NDArray[np.uint16] | None = None  # (3, levels): the colours that show intensities
     no_data: float | None = None  # the value that a map has where nothing was measured
+    exif: bytes = b""  # as in a JPEG, and true of the upright pixels
     tiff: TiffForm = field(default_factory=TiffForm)
 
     def __post_init__(self) -> None:
@@ -79,10 +80,12 @@ class Picture:
             return 1
         return 2**self.bits - 1 if self.bits else int(np.iinfo(self.pixels.dtype).max)
 
-    def with_slices(self, slices: NDArray[Any]) -> "Picture":
-        """The same picture with other values, kept within its depth."""
-        pixels = slices.reshape(self.pixels.shape)
-        return replace(self, pixels=np.minimum(pixels, self.white) if self.bits else pixels)
+    def within_depth(self) -> "Picture":
+        return replace(self, pixels=np.minimum(self.pixels, self.white)) if self.bits else self
+
+    def in_stored_order(self, pixels: NDArray[Any]) -> NDArray[Any]:
+        order = self.tiff.axis_order
+        return pixels if order is None else pixels.transpose(np.argsort(order))
 
     def in_colour(self) -> "Picture":
         """With the colormap applied, if there is one."""
@@ -90,7 +93,7 @@ class Picture:
             return self
         pixels = look_up(self.slices[..., 0], self.colormap)
         pixels = pixels.reshape(*self.stack_shape, *self.size, 3)
-        return Picture(pixels, self.profile, self.dpi, self.stack_axes + "YXS")
+        return Picture(pixels, self.profile, self.dpi, self.stack_axes + "YXS", exif=self.exif)
 
 
 def look_up(indices: NDArray[Any], colormap: NDArray[np.uint16]) -> NDArray[np.uint8]:

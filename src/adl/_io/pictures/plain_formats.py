@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin, PpmImagePlugin
 
+from adl._io.pictures.exif import parse_exif, read_exif, read_orientation
 from adl._io.pictures.picture import SIDEWAYS, Picture, check_size, turn, upright_dpi
 
 READABLE = ("PNG", "JPEG", "BMP", "PPM", "GIF", "WEBP", "AVIF")
@@ -42,18 +43,19 @@ def read_plain(file: BinaryIO, least_side: int | None) -> Picture:
         if least_side:
             image.draft(None, (least_side, least_side))
         pixels, bits = _decode(image, file)
-        orientation = _orientation(image)
+        orientation = read_orientation(image)
         return Picture(
             np.ascontiguousarray(turn(pixels, 0, orientation)),
             None if image.mode == "CMYK" else image.info.get("icc_profile"),
             upright_dpi(image.info.get("dpi"), orientation),
             bits=bits,
+            exif=read_exif(image),
         )
 
 
 def read_plain_size(file: BinaryIO) -> tuple[int, ...]:
     with _open(file) as image:
-        return image.size[:: 1 if _orientation(image) in SIDEWAYS else -1]
+        return image.size[:: 1 if read_orientation(image) in SIDEWAYS else -1]
 
 
 def grey_or_rgb(image: Image.Image, profile: bytes | None) -> Image.Image:
@@ -90,13 +92,6 @@ def _open_unusual_jpeg(content: bytearray) -> Image.Image:
     image = Image.open(io.BytesIO(content), formats=["JPEG"])
     image.info.update(bits=bits, exif=exif)
     return image
-
-
-def _orientation(image: Image.Image) -> object:
-    try:  # PNG's own method would decode, to look past the pixels
-        return Image.Image.getexif(image).get(ExifTags.Base.Orientation)
-    except Exception:  # malformed EXIF fails in many ways, and viewers ignore it
-        return None
 
 
 def _decode(image: Image.Image, file: BinaryIO) -> tuple[NDArray[Any], int | None]:
@@ -147,11 +142,14 @@ def encode_plain(picture: Picture, kind: str) -> bytes:
         if dpi:
             per_metre = (round(dots / 0.0254) for dots in dpi)
             PngImagePlugin.putchunk(buffer, b"pHYs", struct.pack(">IIB", *per_metre, 1))
+        if picture.exif:
+            PngImagePlugin.putchunk(buffer, b"eXIf", picture.exif.removeprefix(b"Exif\0\0"))
         buffer.write(png[_PNG_HEADER_SIZE:])
         return buffer.getvalue()
     options: dict[str, Any] = {"icc_profile": profile, "quality": 95, "subsampling": 0}
+    options["exif"] = picture.exif
     if dpi and kind == "JPEG" and max(dpi) > _JFIF_MAX_DPI:
-        options["exif"] = exif = Image.Exif()
+        options["exif"] = exif = parse_exif(picture.exif)
         exif[ExifTags.Base.XResolution], exif[ExifTags.Base.YResolution] = dpi
         exif[ExifTags.Base.ResolutionUnit] = 2  # inches
     elif dpi:

@@ -9,6 +9,7 @@ from PIL import Image
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage, TiffPageSeries
 
 from adl._estimator.validation import check_memory
+from adl._io.pictures.exif import read_tiff_exif
 from adl._io.pictures.ome import pixel_sizes
 from adl._io.pictures.picture import (
     SIDEWAYS,
@@ -54,7 +55,7 @@ def read_tiff(file: BinaryIO) -> list[Picture]:
                 pictures[-1] = replace(pictures[-1], tiff=form)
             else:
                 pictures.append(_decode(tiff, series, sizes[number] if sizes else []))
-        return pictures
+        return [replace(pictures[0], exif=read_tiff_exif(file, found[0].keyframe)), *pictures[1:]]
 
 
 def _decode(tiff: TiffFile, series: TiffPageSeries, pixel_size: list[tuple[float, str]]) -> Picture:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from tifffile import FILETYPE, PHOTOMETRIC, TiffWriter
 
+from adl._io.pictures.exif import append_directories, exif_tags
 from adl._io.pictures.ome import with_file_name, with_planes_in_order
 from adl._io.pictures.picture import Picture, turn
 
@@ -25,6 +26,9 @@ def write_tiff(draft: Path, name: str, pictures: Sequence[Picture]) -> None:
     elif options[0].get("description", b"").endswith(b"OME>"):
         options[0]["description"] = with_file_name(options[0]["description"], name)
     big = form.bigtiff or sum(picture.pixels.nbytes for picture in pictures) > _CLASSIC_BYTES
+    exif = pictures[0].exif
+    tags = [tag for tag in exif_tags(exif) if not big or tag[1] == "s"]  # BigTIFF: texts only
+    options[0]["extratags"] = [*options[0].get("extratags", ()), *tags]
     # tifffile swaps the bytes of big-endian samples before it packs them, which garbles them.
     byteorder: Any = "<" if any(picture.bits for picture in pictures) else form.byteorder
     with TiffWriter(draft, bigtiff=big, byteorder=byteorder, ome=False) as tiff:
@@ -33,6 +37,8 @@ def write_tiff(draft: Path, name: str, pictures: Sequence[Picture]) -> None:
             for mask in picture.tiff.masks:
                 kind: dict[str, Any] = {"photometric": "mask", "subfiletype": FILETYPE.MASK}
                 tiff.write(mask, metadata=own["metadata"] and {}, compression="zlib", **kind)
+    if not big:
+        append_directories(draft, exif)
 
 
 def _options(picture: Picture) -> dict[str, Any]:
@@ -65,5 +71,4 @@ def _stored(picture: Picture) -> NDArray[Any]:
         grey = pixels[..., 0] if picture.axes.endswith("S") else pixels
         np.subtract(picture.white, grey, out=grey)
     back = _TURNED_BACK.get(form.orientation, form.orientation)
-    pixels = turn(pixels, len(picture.stack_axes), back)
-    return pixels if form.axis_order is None else pixels.transpose(np.argsort(form.axis_order))
+    return picture.in_stored_order(turn(pixels, len(picture.stack_axes), back))
