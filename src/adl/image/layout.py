@@ -50,6 +50,11 @@ def picture_channel_axis(shape: tuple[int, ...], channel_axis: int | None) -> in
     return axis
 
 
+def count_axes(lengths: tuple[int, ...]) -> int:
+    """Spatial axes of length one do not count: a picture of one row is a signal."""
+    return max(sum(n > 1 for n in lengths), 1)
+
+
 def in_three_axes(lengths: tuple[int, ...]) -> tuple[int, ...]:
     """Spatial lengths as the kernels take them."""
     return (1,) * (_MOST_AXES - len(lengths)) + tuple(lengths)

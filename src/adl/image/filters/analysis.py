@@ -17,7 +17,7 @@ from adl.image.filters.transforms import (
     learn_transforms,
     pixel_offsets,
 )
-from adl.image.layout import in_three_axes
+from adl.image.layout import count_axes, in_three_axes
 from adl.image.settings import PATCH_SIDES, Settings
 
 # By the number of axes.
@@ -32,11 +32,6 @@ _LEARNING_LEVEL = 10  # over the level of shrinkage: learn from firm coefficient
 _LEAST_GROUPS = 700  # fewer teach too little to repay the time
 _GRID_STEPS = 0.4302, 0.7549, 0.5698  # of the stride, by axis: successive grids lie far apart
 _SHARED_NOISE_COST = 2.0  # in energies of a patch's noise, for a candidate that shares it all
-
-
-def count_axes(shape: Shape) -> int:
-    """Axes of length one do not count: a picture of one row is a signal."""
-    return max(sum(n > 1 for n in shape), 1)
 
 
 def _learnable_patch(shape: Shape, side: int) -> Shape:

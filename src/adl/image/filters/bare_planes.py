@@ -4,16 +4,11 @@ import math
 
 import numpy as np
 
+from adl.image.filters.scales import halved
+from adl.image.layout import count_axes
+
 _DOUBT = 4  # standard errors
 _LEAST_BLOCKS = 16
-
-
-def _halved(plane: np.ndarray) -> np.ndarray:
-    """Sums over blocks of side two, so scaled that white noise keeps its variance."""
-    for axis in np.flatnonzero(np.array(plane.shape) > 1):
-        turned = plane.swapaxes(0, axis)
-        plane = ((turned[:-1:2] + turned[1::2]) * 0.5**0.5).swapaxes(0, axis)
-    return plane
 
 
 def is_bare(plane: np.ndarray, sigma: float, n_planes: int) -> bool:
@@ -32,5 +27,5 @@ def is_bare(plane: np.ndarray, sigma: float, n_planes: int) -> bool:
         peaked = energies.max() > variance * (2 * math.log(plane.size) + _DOUBT**2)
         if spread_out or peaked:
             return False
-        plane = _halved(plane)
+        plane = halved(plane) * 2 ** (count_axes(plane.shape) / 2)  # white noise stays as strong
     return True

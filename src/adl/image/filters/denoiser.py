@@ -6,15 +6,19 @@ from operator import attrgetter
 
 import numpy as np
 
-from adl.image.filters.analysis import AnalysisFilter, count_axes
+from adl._core.threads.parallel import for_each, map_tasks
+from adl.image.filters.analysis import AnalysisFilter
 from adl.image.filters.bare_planes import is_bare
 from adl.image.filters.groups import Shape
 from adl.image.filters.plane_noise import PlaneNoise
 from adl.image.filters.plans import PLANS, Shrinkage
+from adl.image.filters.scales import halved, halved_noise, take_low_frequencies
 from adl.image.filters.synthesis import SynthesisFilter
-from adl.image.settings import Settings
+from adl.image.layout import count_axes
+from adl.image.settings import PATCH_SIDES, Settings
 
 _ALWAYS_FILTERED = 3  # planes; later ones are dropped if they hold only noise
+_LEAST_PATCHES = 4  # along each axis of a coarser scale
 _LEARNING_LEVEL = 2.0  # in sigmas
 
 _RESIDUAL = 1.15  # in sigmas; this and the passes are Elad and Aharon's
@@ -49,31 +53,65 @@ def _shrink(
         estimate += out
 
 
-def _analysis_passes(
+def _one_scale(
     noisy: np.ndarray, noises: Sequence[PlaneNoise], settings: Settings, advance: Callable
 ) -> np.ndarray:
     estimate = noisy.copy()
-    first, bare = estimate[0], set()
-    for index in range(_ALWAYS_FILTERED, len(noisy)):
-        if is_bare(noisy[index], noises[index].sigma, len(noisy)):
-            bare.add(index)
-            estimate[index] = noisy[index].mean()
-    for side, passes in groupby(PLANS[count_axes(first.shape)], attrgetter("side")):
+    first = estimate[0]
+    for side, passes in groupby(PLANS[count_axes(first.shape)].passes, attrgetter("side")):
         stage = AnalysisFilter(first.shape, settings, side=side)
         for step in passes:
-            guide = _blend(first, noisy[0], step.guide_share)
-            stage.regroup(guide, first, step.search, noises[0])
-            del guide
+            stage.regroup(_blend(first, noisy[0], step.guide_share), first, step.search, noises[0])
             if step.learns:
                 stage.learn(first, _LEARNING_LEVEL * noises[0].sigma)
             _shrink(stage, step.first, noisy[0], noises[0], first)
-            advance()
-            if step.others is None:
-                continue
-            for index in range(1, len(noisy)):
-                if index not in bare:
+            if step.others is not None:
+                for index in range(1, len(noisy)):
                     _shrink(stage, step.others, noisy[index], noises[index], estimate[index], first)
-                advance()
+            advance()
+    return estimate
+
+
+def _count_scales(shape: Shape, settings: Settings) -> int:
+    shortest = min((n for n in shape if n > 1), default=1)
+    room = shortest // (_LEAST_PATCHES * max(settings.side, PATCH_SIDES[count_axes(shape)]))
+    return min(max(room.bit_length(), 1), PLANS[count_axes(shape)].n_scales)
+
+
+def _all_scales(
+    noisy: np.ndarray,
+    noises: Sequence[PlaneNoise],
+    n_scales: int,
+    settings: Settings,
+    advance: Callable,
+) -> np.ndarray:
+    estimate = _one_scale(noisy, noises, settings, advance)
+    if n_scales > 1:
+        noises = [halved_noise(noise, noisy.shape[1:]) for noise in noises]
+        coarse = np.array(map_tasks(halved, list(noisy), settings.n_jobs))
+        coarse = _all_scales(coarse, noises, n_scales - 1, settings, advance)
+        for_each(
+            lambda index: take_low_frequencies(estimate[index], coarse[index]),
+            range(len(coarse)),
+            settings.n_jobs,
+        )
+    return estimate
+
+
+def _analysis_passes(
+    noisy: np.ndarray, noises: Sequence[PlaneNoise], settings: Settings, advance: Callable
+) -> np.ndarray:
+    kept = [
+        index
+        for index, (plane, noise) in enumerate(zip(noisy, noises, strict=True))
+        if index < _ALWAYS_FILTERED or not is_bare(plane, noise.sigma, len(noisy))
+    ]
+    options = _count_scales(noisy.shape[1:], settings), settings, advance
+    if len(kept) == len(noisy):
+        return _all_scales(noisy, noises, *options)
+    estimate = np.empty_like(noisy)
+    estimate[:] = noisy.mean(axis=tuple(range(1, noisy.ndim)), keepdims=True)
+    estimate[kept] = _all_scales(noisy[kept], [noises[index] for index in kept], *options)
     return estimate
 
 
@@ -94,7 +132,7 @@ def count_steps(shape: Shape, settings: Settings) -> int:
     """How often ``remove_noise`` calls ``advance`` for planes of this shape."""
     if settings.method != "adl":
         return shape[0] + 1
-    return sum(shape[0] if step.others else 1 for step in PLANS[count_axes(shape[1:])])
+    return len(PLANS[count_axes(shape[1:])].passes) * _count_scales(shape[1:], settings)
 
 
 def remove_noise(

@@ -14,6 +14,7 @@ import numpy as np
 from adl._core import kernels
 from adl._core.threads.parallel import for_each, map_tasks
 from adl.image.grid import grid_starts
+from adl.image.layout import count_axes
 
 Shape = tuple[int, ...]
 Box = tuple[slice, ...]
@@ -77,7 +78,7 @@ class Tiling:
         self.wanted = None if wanted is None else wanted.view(np.uint8)
         self.totals = np.zeros((2, *shape), np.float32)
         self.n_corners = [n - side + 1 for n, side in zip(shape, patch_shape, strict=True)]
-        side = _TILE_SIDES[max(sum(n > 1 for n in shape), 1)]
+        side = _TILE_SIDES[count_axes(shape)]
         deep, down, across = (_spans(n, side) for n in self.n_corners)
         # Down the columns of a strip, so that a run of tiles is a compact region.
         self.tiles = [

@@ -15,7 +15,8 @@ class PlaneNoise(NamedTuple):
     sigma : float
         A pixel's standard deviation.
     spectrum : ndarray, optional
-        The power on a grid of ``fftn``, of any size and scale, with the plane's number of axes.
+        The power on a grid of ``fftn``, in any unit. It has the plane's number of axes, and
+        sides that are multiples of 8.
     levels : ndarray of float32, optional
         A positive factor on sigma for each pixel.
     """

@@ -26,6 +26,11 @@ class Pass(NamedTuple):
     learns: bool = False
 
 
+class Plan(NamedTuple):
+    passes: tuple[Pass, ...]
+    n_scales: int  # each of half the resolution of the one before
+
+
 _ROUGH = Shrinkage(Rule(2.2, pooling=0.5), piloted=False)
 _GENTLE = Shrinkage(Rule(2.3, slope=5.8, ridge=0.58, restored=1, refitted=-0.17))
 _AGAIN = Shrinkage(
@@ -48,24 +53,27 @@ _FAINT_FINE = Shrinkage(
     Rule(0.6, slope=0.84, mean_energy=3.4, ridge=0.38, restored=0.3, refitted=0.86, overshoot=0.1)
 )
 
-PLANS = {  # by the number of axes
-    1: (
-        Pass(64, Search(16, 8, (8192,)), 1, _ROUGH),
-        Pass(64, Search(16, 8, (8192,)), 0.35, _GENTLE),
-        Pass(64, Search(16, 8, (8192,)), 0.5, _AGAIN, _FAINT_ROUGH, learns=True),
-        Pass(64, Search(32, 8, (8192,)), 0.2, _FINE, _FAINT_FINE),
-    ),
-    2: (
-        Pass(6, Search(16, 4, (32, 32)), 1, _ROUGH),
-        Pass(6, Search(16, 4, (32, 32)), 0.35, _GENTLE),
-        Pass(8, Search(16, 4, (32, 32)), 0.5, _AGAIN, _FAINT_ROUGH, learns=True),
-        Pass(8, Search(32, 4, (32, 32)), 0.2, _FINE, _FAINT_FINE),
-        Pass(4, Search(16, 4, (16, 16)), 0.2, _DETAIL),
-    ),
-    3: (
-        Pass(4, Search(16, 3, (7, 7, 16)), 1, _ROUGH),
-        Pass(4, Search(16, 3, (7, 7, 16)), 0.35, _GENTLE),
-        Pass(4, Search(16, 3, (7, 7, 16)), 0.5, _AGAIN, _FAINT_ROUGH, learns=True),
-        Pass(4, Search(32, 3, (7, 7, 16)), 0.2, _FINE, _FAINT_FINE),
-    ),
-}
+_FINE_FOR_MANY = _FINE._replace(rule=_FINE.rule._replace(ridge=0.42))
+
+_SIGNAL_PASSES = (
+    Pass(64, Search(32, 16, (8192,)), 1, _ROUGH),
+    Pass(32, Search(16, 8, (2048,)), 0.35, _GENTLE),
+    Pass(128, Search(16, 32, (8192,)), 0.5, _AGAIN, _FAINT_ROUGH),
+    Pass(128, Search(64, 16, (8192,)), 0.2, _FINE_FOR_MANY, _FAINT_FINE),
+    Pass(16, Search(16, 4, (1024,)), 0.2, _DETAIL),
+)
+_PICTURE_PASSES = (
+    Pass(6, Search(16, 4, (32, 32)), 1, _ROUGH),
+    Pass(6, Search(16, 4, (32, 32)), 0.35, _GENTLE),
+    Pass(8, Search(16, 4, (32, 32)), 0.5, _AGAIN, _FAINT_ROUGH, learns=True),
+    Pass(8, Search(32, 4, (32, 32)), 0.2, _FINE, _FAINT_FINE),
+    Pass(4, Search(16, 4, (16, 16)), 0.2, _DETAIL, _DETAIL._replace(weight=0.3)),
+)
+_VOLUME_PASSES = (
+    Pass(4, Search(16, 3, (7, 7, 16)), 1, _ROUGH),
+    Pass(4, Search(16, 3, (7, 7, 16)), 0.35, _GENTLE),
+    Pass(4, Search(16, 3, (7, 7, 16)), 0.5, _AGAIN, _FAINT_ROUGH, learns=True),
+    Pass(4, Search(32, 3, (7, 7, 16)), 0.2, _FINE, _FAINT_FINE),
+)
+# By the number of axes.
+PLANS = {1: Plan(_SIGNAL_PASSES, 3), 2: Plan(_PICTURE_PASSES, 2), 3: Plan(_VOLUME_PASSES, 2)}
