@@ -5,6 +5,8 @@ from scipy.ndimage import gaussian_filter
 from skimage import data
 
 from adl.image.filters.denoiser import PlaneNoise, count_steps, remove_noise
+from adl.image.filters.plane_noise import correlation
+from adl.image.filters.scales import halved, halved_noise, take_low_frequencies
 from adl.image.settings import check_settings
 
 SETTINGS = check_settings("adl", None, None, False)
@@ -61,3 +63,28 @@ def test_a_faint_plane_gains_from_edges_that_it_shares_with_the_first(rng):
     noisy, noises = clean + np.float32(rng.normal(0, 0.1, clean.shape)), [PlaneNoise(0.1)] * 2
     together = remove_noise(noisy, noises, SETTINGS)[1]
     assert gain(5 * together, 5 * filtered(noisy[1], noises[1])) > 3
+
+
+@pytest.mark.parametrize("shape", [(200_001,), (401, 1, 500), (60, 61, 62)])
+@pytest.mark.parametrize("blur", [0, 0.8])
+def test_halved_noise_is_as_its_model_says(rng, shape, blur):
+    impulse = np.zeros([16] * len(shape))
+    impulse.flat[0] = 1
+    blurs = [blur * (length > 1) for length in shape]
+    spectrum = abs(np.fft.fftn(gaussian_filter(impulse, blurs, mode="wrap"))) ** 2
+    field = gaussian_filter(rng.standard_normal(shape), blurs, mode="wrap")
+    model = halved_noise(PlaneNoise(field.std(), spectrum if blur else None), shape)
+    coarse = halved(field)
+    assert coarse.std() == pytest.approx(model.sigma, rel=0.02)
+    if blur:
+        next_along = np.mean(coarse[1:] * coarse[:-1]) / coarse.var()
+        step = np.eye(len(shape), dtype=int)[0]
+        assert correlation(model.spectrum, step) == pytest.approx(next_along, abs=0.02)
+
+
+@pytest.mark.parametrize("shape", [(41,), (40, 1, 33), (21, 22, 23)])
+def test_low_frequencies_are_taken_without_a_shift(shape):
+    ramp, estimate = np.indices(shape, np.float32).sum(axis=0), np.zeros(shape, np.float32)
+    take_low_frequencies(estimate, halved(ramp))
+    inside = tuple(slice(9, -9) if length > 1 else slice(None) for length in shape)
+    assert_allclose(estimate[inside], 0.75 * ramp[inside], rtol=1e-3)
