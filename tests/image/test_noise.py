@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from scipy.ndimage import gaussian_filter
+from scipy.ndimage import binary_erosion, gaussian_filter
 from skimage import data
 
 from adl.image import denoise, estimate_noise, estimate_sigma
@@ -62,8 +62,9 @@ def test_the_spectrum_of_blurred_noise(rng):
 def test_few_counts_are_restored_without_bias(rng):
     counts = rng.poisson(GREY / 85)
     result = denoise(counts.astype(float)) * 85
-    for part in (GREY < 40, GREY > 180):
-        assert result[part].mean() == pytest.approx(GREY[part].mean(), abs=4)
+    for area in (GREY < 40, GREY > 180):
+        part = binary_erosion(area, iterations=6)  # at its edges any smoothing shifts the mean
+        assert result[part].mean() == pytest.approx(GREY[part].mean(), abs=3)
     assert psnr(result, GREY) > 22.5
 
 

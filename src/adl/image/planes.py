@@ -12,10 +12,12 @@ _BAND_VALUES = 2**17
 _WORKING_COPIES = 6
 _LARGEST = np.finfo(float).max
 _NEGLIGIBLE_VARIANCE = 1e-14  # of the first plane's: lost in float32
+_MOST_COLOURS = 4
+_NEIGHBOUR_WEIGHT = 0.8  # under one, so that the blur erases no pattern
 
 
 def _bands(pixels: np.ndarray) -> list[slice]:
-    rows = max(1, _BAND_VALUES // math.prod(pixels.shape[1:]))
+    rows = max(2, _BAND_VALUES // math.prod(pixels.shape[1:]))
     return [slice(top, top + rows) for top in range(0, len(pixels), rows)]
 
 
@@ -46,7 +48,8 @@ class ColourSpace:
 
         self.basis = np.ones((min(self.n_varying, 1), 1))
         if pixels.shape[-1] > 1:
-            centred = map(self._centred, _bands(pixels))
+            read = self._blurred if pixels.shape[-1] > _MOST_COLOURS else self._centred
+            centred = map(read, _bands(pixels))
             variances, axes = np.linalg.eigh(sum(block @ block.T for block in centred))
             self.basis = axes.T[variances > _NEGLIGIBLE_VARIANCE * variances[-1]][::-1]
 
@@ -70,6 +73,15 @@ class ColourSpace:
                 channel[unknown] = offset
         samples -= self.offset
         samples /= self.scale
+        return samples
+
+    def _blurred(self, rows: slice) -> np.ndarray:
+        """Among many bands, a faint component is told from noise by being smooth in space."""
+        samples = self._centred(rows)
+        grid = samples.reshape(len(samples), -1, *self.pixels.shape[1:-1])
+        for axis in range(1, grid.ndim):
+            turned = grid.swapaxes(0, axis)
+            turned[1:] += _NEIGHBOUR_WEIGHT * turned[:-1]
         return samples
 
     def planes(self, least_side: int = 1) -> np.ndarray:
