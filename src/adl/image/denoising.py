@@ -8,10 +8,17 @@ from numpy.typing import ArrayLike
 
 from adl._core.threads.budget import check_n_jobs, single_threaded_blas
 from adl._estimator.validation import check_finite, check_number
-from adl.image.layout import as_real_array, channels_last, count_colours, resolve_channel_axis
+from adl.image.layout import (
+    as_real_array,
+    channels_last,
+    copy_into,
+    count_colours,
+    resolve_channel_axis,
+)
 from adl.image.noise.estimation import measure_noise
 from adl.image.noise.model import Noise
 from adl.image.noise.removal import denoise_into
+from adl.image.pieces import restore_in_pieces
 from adl.image.settings import check_settings
 
 _ALPHA_SHARE = 0.25  # of a given sigma: a fourth channel with less noise is opacity
@@ -98,6 +105,7 @@ def denoise(
     dictionary: Any = None,
     channel_axis: int | None = None,
     has_alpha: bool | None = None,
+    out: np.ndarray | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> np.ndarray:
@@ -121,6 +129,9 @@ def denoise(
     has_alpha : bool, optional
         Whether the last channel is opacity, which is left as it is. By default true for 8-bit
         RGBA, and for any other fourth channel that shows no noise.
+    out : ndarray, optional
+        Where to write the result: another array of the image's shape and dtype. Large images are
+        restored in pieces, so with memmaps for both, neither need fit in memory.
 
     Returns
     -------
@@ -151,6 +162,12 @@ def denoise(
             )
         elif noise is None:
             noise = Noise.white(np.broadcast_to(given, n_colours), rank)
-        result = image.copy()
-        denoise_into(pixels, noise, settings, channels_last(result, axis)[..., :n_colours])
+        result = copy_into(out, image)
+        restore_in_pieces(
+            lambda piece, options, target: denoise_into(piece, noise, options, target),
+            pixels,
+            settings,
+            channels_last(result, axis)[..., :n_colours],
+            "Denoising",
+        )
     return result

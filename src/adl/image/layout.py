@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._estimator.validation import check_integer
+from adl._estimator.validation import check_integer, check_memory
 
 _MOST_IMPLIED_CHANNELS = 4
 _MOST_AXES = 3
@@ -63,6 +63,21 @@ def in_three_axes(lengths: tuple[int, ...]) -> tuple[int, ...]:
 def channels_last(image: np.ndarray, axis: int | None) -> np.ndarray:
     """A view, so that writing to it fills ``image``."""
     return image[..., None] if axis is None else np.moveaxis(image, axis, -1)
+
+
+def copy_into(out: Any, image: np.ndarray) -> np.ndarray:
+    """A copy of the image: in a caller's ``out``, unless that is None."""
+    if out is None:
+        check_memory(image.shape, image.dtype, "The result, for which out can be a memmap,")
+        return image.copy()
+    if not isinstance(out, np.ndarray) or (out.shape, out.dtype) != (image.shape, image.dtype):
+        raise ValueError(f"out must be an array of shape {image.shape} and dtype {image.dtype}.")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only.")
+    if np.shares_memory(out, image):
+        raise ValueError("out must not share memory with image.")
+    out[...] = image
+    return out
 
 
 def count_colours(n_channels: int, has_alpha: bool | None) -> int:
