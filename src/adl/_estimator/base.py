@@ -22,7 +22,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from adl._core.threads.budget import check_n_jobs, single_threaded_blas
 from adl._estimator.lazy import LazyOutput, is_dask_array, map_rows
-from adl._estimator.validation import as_rows
+from adl._estimator.validation import as_rows, refuse_sparse
 
 Model = TypeVar("Model")
 Arguments = ParamSpec("Arguments")
@@ -84,6 +84,7 @@ class Estimator(BaseEstimator):
 
     _saved = "n_features_in_ feature_names_in_ objective_ n_iter_"
     _saved += " image_shape_ black_ white_ brightest_ stored_white_"  # noted by `adl train`
+    _takes_sparse = False  # true if X is only ever read by rows
 
     def _migrate(self, state: dict[str, Any], version: int) -> dict[str, Any]:
         """Today's attributes, from those in a model file of this format version."""
@@ -92,6 +93,8 @@ class Estimator(BaseEstimator):
     def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         """X as ``as_rows`` gives it; its features are recorded if ``reset``, else compared."""
         rows = as_rows(X)
+        if not self._takes_sparse:
+            refuse_sparse(rows, "X", type(self).__name__)
         validate_data(
             self, X if hasattr(X, "columns") else rows, reset=reset, skip_check_array=True
         )
@@ -107,6 +110,11 @@ class Estimator(BaseEstimator):
             return map_rows(partial(self._apply, method), X)
         with single_threaded_blas():
             return method(self._check_input(X, reset=False))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = self._takes_sparse
+        return tags
 
 
 class Transformer(LazyOutput, ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
 from adl._estimator.base import Estimator
-from adl._estimator.validation import unmasked
+from adl._estimator.validation import refuse_sparse, unmasked
 
 MAX_CHANNELS = 64
 _LAYOUT = "(n_images, height, width) or (n_images, height, width, channels)"
@@ -21,6 +21,7 @@ class ImageEstimator(Estimator):
 
     def _check_input(self, X: ArrayLike, *, reset: bool) -> np.ndarray:
         X = unmasked(X)
+        refuse_sparse(X, "X", type(self).__name__)
         if self.image_shape is not None and _as_array(X).ndim < 3:
             images = self._unflatten(super()._check_input(X, reset=reset))
         else:

@@ -56,6 +56,8 @@ def _mask_blocks(mask: Any, X: Any) -> Any:
     """A mask of X's shape in the same blocks, or of a sample's shape in one."""
     import dask.array
 
+    if scipy.sparse.issparse(mask):
+        mask = dask.array.from_array(mask.tocsr(), chunks=-1, asarray=False)
     mask = dask.array.asarray(mask)
     if mask.shape == X.shape[1:]:
         return mask.rechunk(-1)

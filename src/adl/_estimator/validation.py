@@ -4,10 +4,11 @@ import math
 import os
 from collections.abc import Collection
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from scipy.sparse import issparse
 
 from adl._core import kernels
 from adl._core.threads import cgroups
@@ -30,17 +31,58 @@ def unmasked(X: Any, name: str = "X") -> Any:
     return X
 
 
+def refuse_sparse(X: object, name: str, taker: str) -> None:
+    if issparse(X) or isinstance(X, SparseRows):
+        raise TypeError(f"{name} is sparse, but {taker} needs dense data; pass {name}.toarray().")
+
+
+class SparseRows:
+    """A CSR matrix that stands in for a read-only array: the rows that are indexed come dense."""
+
+    ndim = 2
+
+    def __init__(self, matrix: Any, name: str) -> None:
+        self.matrix, self.name = matrix, name
+        self.shape, self.dtype, self.size = matrix.shape, matrix.dtype, math.prod(matrix.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice | np.ndarray) -> np.ndarray:
+        block = self.matrix[rows]
+        check_memory(block.shape, working_dtype(self), f"The dense rows of {self.name}")
+        return block.toarray()  # which adds up duplicates, in any order of the indices
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+    def any(self) -> bool:
+        return bool(self.matrix.data.any())
+
+
+def some_rows(X: Any, rows: np.ndarray) -> Any:
+    """A copy of those rows, as sparse as they were."""
+    return SparseRows(X.matrix[rows], X.name) if isinstance(X, SparseRows) else X[rows]
+
+
 def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:
-    """A non-empty 2-D array of real numbers, neither copied nor scanned: see ``read_rows``."""
+    """A non-empty 2-D array of real numbers, neither copied nor scanned: see ``read_rows``.
+
+    Sparse input comes as `SparseRows`, so index only the rows of the result.
+    """
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
+        return X
+    if isinstance(X, SparseRows):
         return X
     X = unmasked(X, name)
     from sklearn.utils import check_array  # takes most of a second, which plain arrays are spared
 
     try:
-        rows = check_array(X, ensure_all_finite=False, input_name=name)
+        rows = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name=name)
     except (ValueError, np.exceptions.DTypePromotionError) as error:
         raise ValueError(f"{name} must be a non-empty 2-D array of numbers. {error}") from None
+    if issparse(rows):
+        return cast(np.ndarray, SparseRows(rows, name))
     if rows.dtype.kind not in "fiub":  # a list that holds None, say
         return rows.astype(np.float64)
     return rows
@@ -157,6 +199,7 @@ def as_generator(random_state: Seed) -> np.random.Generator:
 def as_sample_weights(sample_weight: ArrayLike | None, n_samples: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(n_samples)
+    refuse_sparse(sample_weight, "sample_weight", "fit")
     weights = np.array(np.asarray(sample_weight), dtype=np.float64)
     if weights.ndim == 0:
         weights = np.full(n_samples, weights)

@@ -10,7 +10,7 @@ import numpy as np
 
 from adl._core.threads.parallel import for_each, on_one_thread, row_chunks
 from adl._estimator.lazy import boxed, is_dask_array, map_blocks, whole_rows
-from adl._estimator.validation import read_rows, unmasked, working_dtype
+from adl._estimator.validation import as_rows, read_rows, working_dtype
 from adl._numeric.gross_rows import shortened
 
 Terms = Callable[[np.ndarray], tuple]  # a block of rows -> arrays and numbers to sum, lists to join
@@ -35,7 +35,9 @@ def _sum_in_memory(X: np.ndarray, terms: Terms, row_cost: float, n_jobs: int | N
 
 
 def _sum_block(terms: Terms, row_cost: float, block: np.ndarray) -> np.ndarray:
-    return boxed(on_one_thread(_sum_in_memory, np.asarray(unmasked(block)), terms, row_cost, 1))
+    if not block.shape[0]:
+        return boxed([])
+    return boxed(on_one_thread(_sum_in_memory, as_rows(block), terms, row_cost, 1))
 
 
 def _add(boxes: np.ndarray) -> np.ndarray:

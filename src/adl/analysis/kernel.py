@@ -25,6 +25,7 @@ from adl._estimator.validation import (
     check_number,
     check_option,
     read_rows,
+    some_rows,
     working_dtype,
 )
 from adl._numeric.gross_rows import all_lengths, length_limit
@@ -95,6 +96,7 @@ class KernelADL(Transformer):
 
     _saved = "landmarks_ gamma_ kernel_mean_"
     _saved += " _origin _unit _gamma _magnification _decoder _decoder_offset"
+    _takes_sparse = True
 
     n_components: int | None = None
     _: KW_ONLY
@@ -155,7 +157,7 @@ class KernelADL(Transformer):
             lambda rows: read_rows(X, rows, np.float64, None) - centre, X.shape, self.n_jobs
         )
         limit = length_limit(distances)
-        return X if limit == np.inf else X[distances <= limit]
+        return X if limit == np.inf else some_rows(X, distances <= limit)
 
     def _choose_landmarks(self, X: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Set the landmarks and gamma; return the matrix that turns kernel rows into features."""

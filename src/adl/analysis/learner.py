@@ -102,6 +102,7 @@ class ADL(Transformer):
     """
 
     _saved = "max_length_ logdet_weight_ coherence_weight_ _stream"
+    _takes_sparse = True
 
     n_components: int | None = None
     _: KW_ONLY

@@ -75,6 +75,8 @@ def _suits_blas_by_columns(X: np.ndarray, rows: slice, W: np.ndarray) -> bool:
 
     BLAS repacks both sides of a large product, so it rounds the same in either layout.
     """
+    if not isinstance(X, np.ndarray):
+        return False
     row_step, column_step = X.strides
     if row_step != W.itemsize or X.dtype != W.dtype or not X.flags.aligned:
         return False
@@ -144,7 +146,7 @@ def analysis_encode(
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n_features)
+    X : array-like or sparse matrix of shape (n_samples, n_features)
         Read a chunk at a time, so a memmap of any numeric dtype is never copied whole.
     W : array-like of shape (n_atoms, n_features)
         The analysis dictionary, used as given: rows are not rescaled.

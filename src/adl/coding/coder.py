@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
 from adl._estimator.validation import as_rows, check_same_features, unmasked, working_dtype
 from adl.coding.collect import Plan, collect_codes
@@ -70,14 +70,25 @@ class Coder:
 
 
 def check_mask(mask: ArrayLike | None, X: np.ndarray) -> np.ndarray | None:
-    """A boolean array of X's shape, which may be a broadcast view."""
+    """A boolean array of X's shape, which may be a broadcast view or sparse rows."""
     if mask is None:
         return None
-    observed = np.asarray(unmasked(mask, "mask"))
+    given = unmasked(mask, "mask")
+    if issparse(given) and given.shape == X.shape:
+        if given.dtype != bool:
+            given = csr_array(given, copy=True)
+            given.sum_duplicates()
+            given.data = _as_flags(given.data)
+        return as_rows(given, "mask")
+    observed = given if issparse(given) else np.asarray(given)
     if observed.shape not in (X.shape, X.shape[1:]):
         raise ValueError(f"mask has shape {observed.shape}; expected {X.shape} or {X.shape[1:]}.")
-    if observed.dtype != bool:
-        if observed.dtype.kind not in "fiu" or ((observed != 0) & (observed != 1)).any():
-            raise ValueError("mask must be boolean, or hold only 0 and 1; True is observed.")
-        observed = observed != 0
-    return np.broadcast_to(observed, X.shape)
+    return np.broadcast_to(_as_flags(given.toarray() if issparse(given) else observed), X.shape)
+
+
+def _as_flags(values: np.ndarray) -> np.ndarray:
+    if values.dtype == bool:
+        return values
+    if values.dtype.kind not in "fiu" or ((values != 0) & (values != 1)).any():
+        raise ValueError("mask must be boolean, or hold only 0 and 1; True is observed.")
+    return values != 0

@@ -66,7 +66,7 @@ class SparseCoder(SynthesisTransformer):
 
     @property
     def components_(self) -> np.ndarray:  # type: ignore[override]
-        return as_rows(self.dictionary, "dictionary")
+        return np.asarray(as_rows(self.dictionary, "dictionary"))
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
@@ -74,7 +74,7 @@ class SparseCoder(SynthesisTransformer):
         X = self._check_input(X, reset=True)
         self._plan(X, mask)
         if mask is None:
-            for rows in row_chunks(len(X), X.shape[1], X.shape[1]):
+            for rows in row_chunks(len(X), X.shape[1], X.shape[1] * X.dtype.itemsize):
                 check_finite(X[rows])
         return self
 

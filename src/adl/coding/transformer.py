@@ -14,6 +14,8 @@ from adl.coding.decode import decode
 class SynthesisTransformer(Transformer):
     """Subclasses write ``fit`` and ``_transform``, both of which take a mask."""
 
+    _takes_sparse = True
+
     def transform(self, X: ArrayLike, mask: ArrayLike | None = None) -> Any:
         """Return the codes of X, from its entries where ``mask`` is True if that is given."""
         if is_dask_array(X) and mask is not None:

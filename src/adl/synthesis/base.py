@@ -103,7 +103,7 @@ class SynthesisLearner(SynthesisTransformer):
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, n_features)
+        X : array-like or sparse matrix of shape (n_samples, n_features)
             Read a chunk at a time. A Dask array gives a lazy result.
         mask : array-like of bool, optional
             Only the entries where it is True are coded and counted.
