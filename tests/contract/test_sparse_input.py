@@ -94,12 +94,8 @@ def test_estimators_do_as_their_tags_say(case):
     if hasattr(model, "partial_fit"):
         assert_array_equal(*(build(case).partial_fit(A).components_ for A in (rows, X)))
     blocks = dask.array.from_array(X, ((25, 0, 35), -1))
-    found = fit_output_on_blocks(case, blocks.map_blocks(csr_array))
-    assert_allclose(found, fit_output_on_blocks(case, blocks))
-
-
-def fit_output_on_blocks(case, blocks):
-    return dense(build(case).fit(blocks).transform(blocks).compute())
+    forms = blocks.map_blocks(csr_array), blocks
+    assert_allclose(*(build(case).fit(A).transform(A).compute() for A in forms))
 
 
 @pytest.mark.parametrize("learner", LEARNERS)
@@ -116,6 +112,13 @@ def test_a_sparse_mask_is_its_dense_form(rng, learner):
     for bad, words in ((rows, "only 0 and 1"), (rows[1:] > 0, "shape"), (rows > 1, "everywhere")):
         with pytest.raises(ValueError, match=f"mask .*{words}"):
             model.fit(rows, mask=bad)
+
+
+def test_pictures_must_be_dense():
+    with pytest.raises(TypeError, match="image is sparse"):
+        adl.image.denoise(csr_array(np.eye(16)), 1)
+    with pytest.raises(TypeError, match="missing is sparse"):
+        adl.image.inpaint(np.eye(16), csr_array(np.eye(16) > 0))
 
 
 def test_a_sparse_dictionary_is_saved(rng, tmp_path):

@@ -73,7 +73,7 @@ def as_rows(X: ArrayLike, name: str = "X") -> np.ndarray:
     if type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub":
         return X
     if isinstance(X, SparseRows):
-        return X
+        return cast(np.ndarray, X)
     X = unmasked(X, name)
     from sklearn.utils import check_array  # takes most of a second, which plain arrays are spared
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._estimator.validation import check_integer, check_memory
+from adl._estimator.validation import check_integer, check_memory, refuse_sparse
 
 _MOST_IMPLIED_CHANNELS = 4
 _MOST_AXES = 3
@@ -14,6 +14,7 @@ _MOST_AXES = 3
 def as_real_array(values: ArrayLike, name: str) -> np.ndarray:
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked entries; pass its data and its mask separately.")
+    refuse_sparse(values, name, "adl.image")
     array = np.asarray(values)
     if array.dtype.kind not in "fiub":
         raise ValueError(f"{name} must hold real numbers, not {array.dtype}.")
