@@ -20,8 +20,8 @@ from adl.image.filters.transforms import (
     directional_transforms,
     pixel_offsets,
 )
+from adl.image.inverse.smooth_fill import fill_smoothly
 from adl.image.settings import check_settings
-from adl.image.smooth_fill import fill_smoothly
 from tests.reference import image as reference
 
 pytestmark = pytest.mark.native
@@ -122,7 +122,7 @@ def test_smooth_fill_converges_to_the_thin_plate(rng, shape, tension):
     missing.flat[:2] = True, False
     plane = rng.random(shape, np.float32) * ~missing
     expected = reference.thin_plate(plane, missing, tension)
-    fill_smoothly(plane, missing, tension, sweeps=400)
+    fill_smoothly(plane, missing, 400, tension)
     assert_allclose(plane, expected, atol=1e-3)
 
 

@@ -95,7 +95,7 @@ def test_nothing_missing_and_one_pixel_known():
         (np.ones((96, 96)), "nothing is known"),
         (np.zeros((96, 95)), "missing has shape"),
         (np.full((96, 96), np.nan), "missing contains NaN"),
-        (None, "missing must hold"),
+        ("all", "missing must hold"),
     ],
 )
 def test_bad_masks_are_named(missing, message):

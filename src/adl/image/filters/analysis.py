@@ -20,15 +20,6 @@ from adl.image.filters.transforms import (
 from adl.image.layout import count_axes, in_three_axes
 from adl.image.settings import PATCH_SIDES, Settings
 
-# By the number of axes.
-_REFINING_SEARCHES = {
-    1: Search(size=8, stride=16, window=(4096,)),
-    2: Search(size=8, stride=7, window=(16, 16)),
-    3: Search(size=8, stride=4, window=(5, 5, 16)),
-}
-_REFINING_RULE = Rule(level=1, pooling=0.5, taper=1.5, favour_sparse=False)
-_ROUNDS_A_LESSON = 6
-_LEARNING_LEVEL = 10  # over the level of shrinkage: learn from firm coefficients only
 _LEAST_GROUPS = 700  # fewer teach too little to repay the time
 _GRID_STEPS = 0.4302, 0.7549, 0.5698  # of the stride, by axis: successive grids lie far apart
 _SHARED_NOISE_COST = 2.0  # in energies of a patch's noise, for a candidate that shares it all
@@ -134,11 +125,3 @@ class AnalysisFilter:
             )
 
         self.tiling.average(self.groups, shrink_tile, plane, out)
-
-    def follow(self, guide: np.ndarray, level: float, number: int, n_rounds: int) -> None:
-        self.regroup(guide, guide, _REFINING_SEARCHES[self.n_axes])
-        if number % _ROUNDS_A_LESSON == 4 and n_rounds - number > 4:
-            self.learn(guide, _LEARNING_LEVEL * level)
-
-    def smooth(self, plane: np.ndarray, level: float) -> None:
-        self.shrink(plane, PlaneNoise(level), _REFINING_RULE, plane)

@@ -17,8 +17,6 @@ from adl.image.settings import Settings
 
 _N_ATOMS = 256
 _TASK_BYTES = 2**19
-_REFINING_SAMPLES = 12_000
-_REFINING_STRIDE = 2
 
 
 def _learner(method: str) -> Callable:
@@ -89,11 +87,3 @@ class SynthesisFilter:
         tasks = grid.batches(grid.count, np.float32, _TASK_BYTES)
         for_each(approximate, tasks, self.n_jobs, average.add)
         plane[:] = average.finish()[..., 0]
-
-    def follow(self, guide: np.ndarray, level: float, number: int, n_rounds: int) -> None:
-        # The worst coded patches, which replacement would adopt, hold the estimate's own errors.
-        if number % 2 == 0:
-            self.learn(guide, level, _REFINING_SAMPLES, 1, replace_atoms=False)
-
-    def smooth(self, plane: np.ndarray, level: float) -> None:
-        self.code(plane, level, _REFINING_STRIDE)

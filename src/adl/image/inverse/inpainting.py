@@ -9,6 +9,10 @@ from adl._core import kernels
 from adl._core.threads.budget import single_threaded_blas
 from adl._core.threads.parallel import for_each
 from adl._estimator.validation import check_finite
+from adl.image.inverse.damage import FEEDBACK, MOMENTUM, assess, plan_for
+from adl.image.inverse.loop import refine
+from adl.image.inverse.no_data import find_no_data
+from adl.image.inverse.smooth_fill import fill_smoothly
 from adl.image.layout import (
     as_real_array,
     channels_last,
@@ -17,16 +21,13 @@ from adl.image.layout import (
     resolve_channel_axis,
 )
 from adl.image.planes import ColourSpace
-from adl.image.refinement import Damage, refine
 from adl.image.settings import Settings, check_settings
-from adl.image.smooth_fill import fill_smoothly
 
 _MARGIN = 4  # patch sides of context around the damage
 _KSVD_MARGIN = 16  # it learns from that context
 _SIGNAL_MARGIN = 4096  # samples: a signal repeats itself further away
-_CELL = 8  # the side of the squares in which damage is measured
-_TENSION = 0.005  # keeps the first guess from overshooting in wide holes
-_LEAST_SWEEPS, _DEEP_SWEEPS = 6, 70  # of the first guess; wide gaps settle slowly
+# Sweeps of the smooth fill, by the depth of the damage: wide gaps settle slowly.
+_DEPTHS, _SWEEPS = (0.5, 0.8, 1), (7, 24, 76)
 
 
 def _check_missing(missing: ArrayLike, shape: tuple[int, ...], axis: int | None) -> np.ndarray:
@@ -49,30 +50,30 @@ def _surroundings(missing: np.ndarray, margin: int) -> tuple[slice, ...]:
     return tuple(slice(max(each[0] - margin, 0), each[-1] + margin + 1) for each in lines)
 
 
-def _assess(missing: np.ndarray) -> Damage:
-    count = np.count_nonzero(missing)
-    turned = (missing.swapaxes(0, axis) for axis in range(missing.ndim))
-    adjoining = sum(np.count_nonzero(each[1:] & each[:-1]) for each in turned)
-    cells = missing
-    for axis, length in enumerate(missing.shape):
-        cells = np.logical_or.reduceat(cells, np.arange(0, length, _CELL), axis)
-    return Damage(
-        float(count / missing.size / cells.mean()), float(adjoining / (missing.ndim * count))
-    )
+class _MissingPixels:
+    """The operator of inpainting: ``known`` is right wherever nothing is ``missing``."""
+
+    def __init__(self, known: np.ndarray, missing: np.ndarray, sweeps: int) -> None:
+        self.known, self.missing, self.sweeps = known, missing, sweeps
+
+    def advance(self, index: int, previous: np.ndarray, now: np.ndarray, level: float) -> None:
+        planes = self.missing.view(np.uint8), previous, now, self.known[index]
+        kernels.missing_pixels.advance(*(each.ravel() for each in planes), MOMENTUM, FEEDBACK)
+
+    def finish(self, index: int, estimate: np.ndarray) -> None:
+        """What the filter took from the known pixels goes back, and smoothly into the gaps."""
+        taken = self.known[index] - estimate
+        taken[self.missing] = 0
+        fill_smoothly(taken, self.missing, self.sweeps)
+        estimate += taken
 
 
 def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
-    damage = _assess(missing)
-    sweeps = round(_LEAST_SWEEPS + _DEEP_SWEEPS * damage.depth**6)
-    for_each(lambda p: fill_smoothly(p, missing, _TENSION, sweeps), list(planes), settings.n_jobs)
-    unknown = missing.view(np.uint8).ravel()
-
-    def advance(previous: np.ndarray, now: np.ndarray, known: np.ndarray, *rates: float) -> None:
-        kernels.missing_pixels.advance(
-            unknown, previous.ravel(), now.ravel(), known.ravel(), *rates
-        )
-
-    refine(planes, advance, damage, settings, "Inpainting", missing)
+    damage = assess(missing)
+    sweeps = round(np.interp(damage.depth, _DEPTHS, _SWEEPS))
+    for_each(lambda plane: fill_smoothly(plane, missing, sweeps), list(planes), settings.n_jobs)
+    operator = _MissingPixels(planes, missing, sweeps)
+    refine(planes, operator, plan_for(damage, planes[0]), settings, "Inpainting", missing)
 
 
 def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Settings) -> None:
@@ -83,18 +84,24 @@ def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Se
         return
     margin = _MARGIN if settings.method == "adl" else _KSVD_MARGIN
     area = _surroundings(missing, max(margin * settings.side, _SIGNAL_MARGIN * (missing.ndim == 1)))
-    space = ColourSpace(pixels[area], missing[area])
+    wanted = unknown = missing[area]
+    marked = find_no_data(pixels[area], wanted[..., None])
+    if marked is not None and not (wanted | marked.any(axis=-1)).all():
+        unknown = wanted | marked.any(axis=-1)
+    space = ColourSpace(pixels[area], unknown)
     planes = space.planes(settings.least_side)
     if len(planes):
-        padded = np.ascontiguousarray(pad_to(missing[area], *planes.shape[1:]))
+        padded = np.ascontiguousarray(pad_to(unknown, *planes.shape[1:]))
         _fill_planes(planes, padded, settings)
     out[:] = pixels  # only now does the result take up memory
     space.write(planes, out[area])
+    if unknown is not wanted:
+        np.copyto(out[area], pixels[area], where=~wanted[..., None])
 
 
 def inpaint(
     image: ArrayLike,
-    missing: ArrayLike,
+    missing: ArrayLike | None = None,
     *,
     method: str = "adl",
     dictionary: Any = None,
@@ -115,14 +122,14 @@ def inpaint(
     image : array-like
         A signal, picture or volume, perhaps with an axis of channels.
         Integers or floats in any range. Missing pixels may hold anything, NaN too.
-    missing : array-like of the image's shape, with or without its channels
-        True, or non-zero, where a pixel is unknown.
+    missing : array-like of the image's shape, with or without its channels, optional
+        True, or non-zero, where a pixel is unknown. By default the NaNs.
     method : {"adl", "ksvd", "bayesian-ksvd"}
     dictionary : fitted estimator or array-like of shape (n_atoms, side ** n_spatial_axes), optional
         Atoms for grey patches, used instead of learning. An array is an analysis dictionary under
         "adl" and a synthesis dictionary otherwise; an estimator is used as what it is.
     n_rounds : int, optional
-        Rounds of filtering; time is in proportion. By default 3 to 37, more for denser damage.
+        Rounds of filtering; time is in proportion. By default 12 to 42, more for denser damage.
         With 0 the result is the first guess, a smooth fill.
     channel_axis : int, optional
         By default the last axis of three or four, if it has at most four entries.
@@ -144,7 +151,7 @@ def inpaint(
     axis = resolve_channel_axis(image.shape, channel_axis)
     n_axes = image.ndim - (axis is not None)
     settings = check_settings(method, dictionary, n_jobs, verbose, n_rounds, n_axes=n_axes)
-    missing = _check_missing(missing, image.shape, axis)
+    missing = _check_missing(np.isnan(image) if missing is None else missing, image.shape, axis)
     result = np.empty(image.shape, image.dtype)
     pixels, out = channels_last(image, axis), channels_last(result, axis)
     n_channels = pixels.shape[-1]

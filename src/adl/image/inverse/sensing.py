@@ -24,9 +24,10 @@ from adl.coding.basis_pursuit import basis_pursuit
 from adl.coding.decode import decode
 from adl.coding.omp import omp
 from adl.image.filters.transforms import cosine_basis
+from adl.image.inverse.damage import FEEDBACK, MOMENTUM, Damage, plan_for
+from adl.image.inverse.loop import refine
 from adl.image.layout import as_real_array, channels_last, pad_to, picture_channel_axis, to_dtype
 from adl.image.planes import ColourSpace
-from adl.image.refinement import Damage, refine
 from adl.image.settings import METHODS, Settings, check_settings
 
 _PURSUITS = ("bp", "omp")
@@ -160,30 +161,47 @@ def _likeliest(values: np.ndarray, matrix: np.ndarray, side: int, settings: Sett
     return matmul(values, inverse, n_jobs)
 
 
-def _refine_blocks(pixels: np.ndarray, matrix: np.ndarray, side: int, settings: Settings) -> None:
-    rows = matrix.astype(np.float32)
-    space = ColourSpace(pixels)
-    if len(rows) == side**2 or not len(space.basis):
-        return
-    height, width = pixels.shape[:2]
-    bands = row_chunks(height // side, 2 * width // side * rows.size, least_rows=1)
+class _Blocks:
+    """The operator of sensing: ``known`` has the measurements, which are through ``rows``."""
 
-    def advance(
-        previous: np.ndarray, now: np.ndarray, known: np.ndarray, momentum: float, feedback: float
+    def __init__(
+        self, known: np.ndarray, rows: np.ndarray, shape: tuple[int, ...], n_jobs: int | None
     ) -> None:
-        def correct(band: slice) -> None:
-            area = slice(band.start * side, band.stop * side), slice(width)
-            errors = _to_blocks(feedback * (known[area] - now[area]) - previous[area], side)
-            previous[area] += _from_blocks(errors @ rows.T @ rows, side, width)
+        self.known, self.rows, self.n_jobs = known, rows.astype(np.float32), n_jobs
+        self.side, self.width = round(rows.shape[1] ** 0.5), shape[1]
+        cost = 2 * self.width // self.side * rows.size
+        self.bands = row_chunks(shape[0] // self.side, cost, least_rows=1)
 
+    def _step(self, index: int, step: np.ndarray, now: np.ndarray, feedback: float) -> None:
+        """Replace the measured part of ``step`` by ``feedback`` times the error of ``now``."""
+
+        def correct(band: slice) -> None:
+            area = slice(band.start * self.side, band.stop * self.side), slice(self.width)
+            errors = feedback * (self.known[index][area] - now[area]) - step[area]
+            change = _to_blocks(errors, self.side) @ self.rows.T @ self.rows
+            step[area] += _from_blocks(change, self.side, self.width)
+
+        for_each(correct, self.bands, self.n_jobs)
+
+    def advance(self, index: int, previous: np.ndarray, now: np.ndarray, level: float) -> None:
         previous -= now
-        previous *= -momentum
-        for_each(correct, bands, settings.n_jobs)
+        previous *= -MOMENTUM
+        self._step(index, previous, now, FEEDBACK)
         previous += now
 
+    def finish(self, index: int, estimate: np.ndarray) -> None:
+        step = np.zeros_like(estimate)
+        self._step(index, step, estimate, 1)
+        estimate += step
+
+
+def _refine_blocks(pixels: np.ndarray, matrix: np.ndarray, settings: Settings) -> None:
+    space, unknown = ColourSpace(pixels), 1 - len(matrix) / matrix.shape[1]
+    if not unknown or not len(space.basis):
+        return
     planes = space.planes(settings.least_side)
-    unknown = 1 - len(rows) / side**2
-    refine(planes, advance, Damage(unknown, unknown), settings, "Recovering")
+    operator = _Blocks(planes, matrix, pixels.shape, settings.n_jobs)
+    refine(planes, operator, plan_for(Damage(unknown, unknown), planes[0]), settings, "Recovering")
     space.write(planes, pixels, clip=False)
 
 
@@ -239,7 +257,7 @@ def recover(
         planes = _from_blocks(solve(flat, matrix, side, settings), side, width)
         planes = planes.reshape(-1, height, width)
         if method not in _PURSUITS:
-            _refine_blocks(np.moveaxis(planes, 0, 2), matrix, side, settings)
+            _refine_blocks(np.moveaxis(planes, 0, 2), matrix, settings)
     for channel in range(len(planes)):
         out[..., channel] = to_dtype(planes[channel, : len(out), : out.shape[1]], out.dtype)
     return result

@@ -1,0 +1,86 @@
+"""Deblurring and filling: python -m bench.inverse blur|stuck|holes|recording"""
+
+import argparse
+import time
+
+import numpy as np
+from scipy import fft, ndimage, signal
+
+from adl.image import bad_pixels, deblur, inpaint
+from bench.cases.image import psnr, standard_image, with_noise
+
+PICTURES = ["barbara", "boat", "cameraman", "house", "lighthouse2", "man", "parrots", "peppers"]
+
+
+def camera_shake(seed, side=19):
+    """The trace of a smooth random walk."""
+    steps = np.random.default_rng(seed).standard_normal((2, 400))
+    path = ndimage.gaussian_filter1d(steps, 25).cumsum(axis=1)
+    path -= (path.max(axis=1, keepdims=True) + path.min(axis=1, keepdims=True)) / 2
+    path *= (side - 4) / 2 / abs(path).max()
+    visits = np.histogram2d(*path, side, [[-side / 2, side / 2]] * 2)[0]
+    trace = ndimage.gaussian_filter(visits, 0.5)
+    return trace / trace.sum()
+
+
+def photograph(scene, psf, sigma):
+    """The part of the scene whose blur is known, and that blur with noise."""
+    psf = psf.reshape(psf.shape + (1,) * (scene.ndim - psf.ndim))
+    spans = zip(psf.shape, scene.shape, strict=True)
+    seen = scene[*(slice(side // 2, n - (side - 1) // 2) for side, n in spans)]
+    return seen, with_noise(signal.convolve(scene, psf, "valid"), sigma)
+
+
+def best_wiener(clean, psf, sigma):
+    """PSNR, given periodic borders and the best weight on the gradient or on the Laplacian."""
+    axes, shape = tuple(range(psf.ndim)), clean.shape[: psf.ndim]
+    spread = (..., *[None] * (clean.ndim - psf.ndim))
+    response = fft.fftn(psf, shape)[spread]
+    bends = sum(4 * np.sin(np.pi * f) ** 2 for f in np.ix_(*map(fft.fftfreq, shape)))[spread]
+    noise = fft.fftn(with_noise(np.zeros(clean.shape), sigma), axes=axes)
+    matched = (response * fft.fftn(clean, axes=axes) + noise) * response.conj()
+    return max(
+        psnr(fft.ifftn(matched / (abs(response) ** 2 + weight * prior), axes=axes).real, clean)
+        for prior in (bends, bends**2)
+        for weight in sigma**2 * np.geomspace(1e-4, 3e-2, 12)
+    )
+
+
+def with_stuck_pixels(clean, share, seed=0):
+    rng, damaged = np.random.default_rng(seed), clean.copy()
+    stuck = rng.random(clean.shape[:2]) < share
+    damaged.T[..., stuck.T] = rng.choice([0, 255], stuck.sum())
+    return damaged, stuck
+
+
+def blur():
+    """Camera shake of 19 x 19 with noise 2.55, which is estimated; another shake a picture."""
+    gains = []
+    for seed, name in enumerate(PICTURES, start=100):
+        psf = camera_shake(seed)
+        clean, blurred = photograph(standard_image(name), psf, 2.55)
+        start = time.perf_counter()
+        ours, seconds = psnr(deblur(blurred, psf), clean), time.perf_counter() - start
+        gains.append(ours - best_wiener(clean, psf, 2.55))
+        print(f"{name:<12} {ours:.2f} dB, {gains[-1]:+.2f} over Wiener, {seconds:.1f} s")
+    print(f"mean {np.mean(gains):+.2f}")
+
+
+def stuck():
+    """0.5% of the pixels black or white."""
+    for name in PICTURES:
+        clean = standard_image(name).astype(np.uint8)
+        damaged = with_stuck_pixels(clean, 0.005)[0]
+        score = psnr(inpaint(damaged, bad_pixels(damaged)), clean.astype(float))
+        print(f"{name:<12} {score:.1f} dB; {bad_pixels(clean).sum()} found in the clean picture")
+
+
+def main():
+    jobs = {job.__name__: job for job in (blur, stuck)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("job", choices=jobs)
+    jobs[parser.parse_args().job]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Inpainting, sensing and deblurring: one loop, and an operator for each."""
