@@ -4,7 +4,7 @@ from numpy.testing import assert_array_equal
 from scipy import ndimage
 from skimage import data
 
-from adl.image import bad_pixels, deblur, inpaint
+from adl.image import bad_pixels, deblur, denoise, inpaint
 from bench.cases.image import psnr, with_noise, without_pixels
 from bench.inverse import with_stuck_pixels
 
@@ -24,7 +24,9 @@ def test_hot_pixels_of_any_value_are_told_from_noise(rng, shape):
     image, hot = rng.normal(100, 3, shape), rng.random(shape) < 0.003
     assert not bad_pixels(image).any()
     image[hot] += rng.uniform(60, 1000, hot.sum())
-    crowded = hot & (ndimage.convolve(1 * hot, np.ones((3,) * len(shape), int), mode="constant") > 1)
+    crowded = hot & (
+        ndimage.convolve(1 * hot, np.ones((3,) * len(shape), int), mode="constant") > 1
+    )
     assert_array_equal(bad_pixels(image) | crowded, hot)
 
 
@@ -55,6 +57,8 @@ def test_tiny_and_constant_images_have_no_bad_pixels(shape):
 
 RESTORERS = {
     "inpaint": lambda image: inpaint(image, without_pixels(image, 0.3) & (abs(image) < 999)),
+    "denoise": lambda image: denoise(image, 5),
+    "denoise blind": denoise,
     "deblur": lambda image: deblur(image, [[1, 4, 1]], 5),
 }
 

@@ -1,6 +1,7 @@
 """Measuring and removing noise."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from adl._core.threads.budget import check_n_jobs, single_threaded_blas
 from adl._estimator.validation import check_finite, check_number
+from adl.image.inverse.no_data import bridge_no_data
 from adl.image.layout import (
     as_real_array,
     channels_last,
@@ -19,7 +21,7 @@ from adl.image.noise.estimation import measure_noise
 from adl.image.noise.model import Noise
 from adl.image.noise.removal import denoise_into
 from adl.image.pieces import restore_in_pieces
-from adl.image.settings import check_settings
+from adl.image.settings import Settings, check_settings
 
 _ALPHA_SHARE = 0.25  # of a given sigma: a fourth channel with less noise is opacity
 _ALPHA_NOISE = 0.002  # likewise of its own range, when no sigma is given
@@ -55,6 +57,11 @@ def _check_sigma(sigma: Any) -> np.ndarray:
     if isinstance(sigma, list | tuple):
         return np.array([check_number(value, "sigma") for value in sigma])
     return np.array(check_number(sigma, "sigma"))
+
+
+def _denoise_piece(noise: Noise, pixels: np.ndarray, settings: Settings, out: np.ndarray) -> None:
+    with bridge_no_data(out) as bridged:
+        denoise_into(out.copy() if bridged else pixels, noise, settings, out)
 
 
 def estimate_noise(
@@ -164,7 +171,7 @@ def denoise(
             noise = Noise.white(np.broadcast_to(given, n_colours), rank)
         result = copy_into(out, image)
         restore_in_pieces(
-            lambda piece, options, target: denoise_into(piece, noise, options, target),
+            partial(_denoise_piece, noise),
             pixels,
             settings,
             channels_last(result, axis)[..., :n_colours],

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from adl.image.filters.analysis import count_axes
 from adl.image.filters.rule import Rule
 from adl.image.grid import spread
 from adl.image.inverse.loop import Plan
+from adl.image.layout import count_axes
 
 MOMENTUM = 0.65  # the share of its last step that what is not measured takes again
 FEEDBACK = 1.8  # what the filter took from the measurements goes back so often; 2 would diverge

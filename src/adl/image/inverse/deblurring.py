@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 
 from adl._core.threads.budget import single_threaded_blas
 from adl._estimator.validation import check_finite, check_number
-from adl.image.filters.analysis import count_axes
 from adl.image.filters.rule import Rule
 from adl.image.inverse.blur import Blur
 from adl.image.inverse.loop import Plan, refine
@@ -17,6 +16,7 @@ from adl.image.inverse.no_data import bridge_no_data
 from adl.image.layout import (
     as_real_array,
     channels_last,
+    count_axes,
     count_colours,
     pad_to,
     resolve_channel_axis,

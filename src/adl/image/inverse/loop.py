@@ -5,11 +5,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from adl._estimator.progress import progress_bar
-from adl.image.filters.analysis import AnalysisFilter, count_axes
+from adl.image.filters.analysis import AnalysisFilter
 from adl.image.filters.groups import Search, Shape
 from adl.image.filters.plane_noise import PlaneNoise
 from adl.image.filters.rule import Rule
 from adl.image.filters.synthesis import SynthesisFilter
+from adl.image.layout import count_axes
 from adl.image.settings import PATCH_SIDES, Settings
 
 _GROUP_SIZES = {1: 8, 2: 16, 3: 8}  # by the number of axes

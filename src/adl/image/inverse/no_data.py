@@ -47,11 +47,11 @@ def find_no_data(pixels: np.ndarray, missing: np.ndarray | None = None) -> np.nd
 
 
 @contextmanager
-def bridge_no_data(pixels: np.ndarray) -> Iterator[None]:
-    """Within the block, (*spatial, channels) holds a smooth fill in place of such values."""
+def bridge_no_data(pixels: np.ndarray) -> Iterator[bool]:
+    """Within the block, (*spatial, channels) holds a smooth fill in place of any such values."""
     marked = find_no_data(pixels)
     if marked is None:
-        yield
+        yield False
         return
     marks = pixels[marked]
     for index in range(pixels.shape[-1]):
@@ -63,5 +63,5 @@ def bridge_no_data(pixels: np.ndarray) -> Iterator[None]:
             for plane in (planes := space.planes()):
                 fill_smoothly(plane, void, _SWEEPS)
             space.write(planes, channel)
-    yield
+    yield True
     pixels[marked] = marks
