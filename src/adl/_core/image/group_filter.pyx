@@ -6,15 +6,18 @@ on a folded patch, the sums and then the differences of opposite pixels, at half
 """
 
 from libc.math cimport sqrt
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from adl._core.image.shrinkage cimport Regression, Rule, shrink_codes
-from adl._core.image.stack_algebra cimport BLOCK_COLUMNS, BLOCK_ROWS, Matrix, multiply, round_up
+from adl._core.image.stack_algebra cimport (
+    BLOCK_COLUMNS, BLOCK_ROWS, Matrix, multiply, part_of, round_up,
+)
 from adl._core.image.stacks cimport (
     Patch, fold_rows, haar, list_pixels, move_patch, patch_in, read_patches,
 )
 from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport axpy, dot
+from adl._core.simd.vector cimport broadcast, lanes, load, store
 
 import numpy as np
 
@@ -25,25 +28,31 @@ cdef struct Filter:
     Matrix analysis  # (parts * inputs, atoms): one class's, over each atom's deviation
     Matrix synthesis  # (parts * atoms, inputs): its inverse
     Matrix rows  # (size, pixels)
-    Matrix codes, pilot, lead  # (size, parts * analysis.ld)
+    Matrix codes, pilot, lead  # (size, parts * atoms)
+    float* taper  # like a row
     Regression regression
 
 
-cdef void carve_matrix(Arena* arena, Matrix* matrix, Py_ssize_t rows, Py_ssize_t columns) noexcept:
-    matrix.ld = round_up(columns, BLOCK_COLUMNS)
+cdef void carve_matrix(
+    Arena* arena, Matrix* matrix, Py_ssize_t rows, Py_ssize_t n_parts, Py_ssize_t columns
+) noexcept:
+    """Parts of so many columns lie side by side. A product may run over the end of each."""
+    matrix.width = round_up(n_parts * columns, BLOCK_COLUMNS)
+    matrix.ld = round_up((n_parts - 1) * columns + round_up(columns, BLOCK_COLUMNS), BLOCK_COLUMNS)
     carve(arena, &matrix.values, round_up(rows, BLOCK_ROWS) * matrix.ld)
 
 
 cdef void lay_out(Filter* f, Arena* arena) noexcept:
     carve(arena, &f.patch.pixels, f.patch.n_pixels)
-    carve_matrix(arena, &f.analysis, f.n_parts * f.n_inputs, f.n_atoms)
-    carve_matrix(arena, &f.synthesis, f.n_parts * f.n_atoms, f.n_inputs)
-    carve_matrix(arena, &f.rows, f.size, f.patch.n_pixels - f.n_inputs + f.synthesis.ld)
-    carve_matrix(arena, &f.codes, f.size, f.n_parts * f.analysis.ld)
-    carve_matrix(arena, &f.pilot, f.size, f.codes.ld)
-    carve_matrix(arena, &f.lead, f.size, f.codes.ld)
-    carve_matrix(arena, &f.regression.change, f.size, f.codes.ld)
-    carve_matrix(arena, &f.regression.gram, f.size, f.size)
+    carve_matrix(arena, &f.analysis, f.n_parts * f.n_inputs, 1, f.n_atoms)
+    carve_matrix(arena, &f.synthesis, f.n_parts * f.n_atoms, 1, f.n_inputs)
+    carve_matrix(arena, &f.rows, f.size, f.n_parts, f.n_inputs)
+    carve_matrix(arena, &f.codes, f.size, f.n_parts, f.n_atoms)
+    carve_matrix(arena, &f.pilot, f.size, f.n_parts, f.n_atoms)
+    carve_matrix(arena, &f.lead, f.size, f.n_parts, f.n_atoms)
+    carve_matrix(arena, &f.regression.change, f.size, f.n_parts, f.n_atoms)
+    carve_matrix(arena, &f.regression.gram, f.size, 1, f.size)
+    carve(arena, &f.taper, f.rows.width)
     carve(arena, &f.regression.places, f.regression.gram.ld)
     carve(arena, &f.regression.pivots, f.regression.gram.ld)
 
@@ -71,25 +80,36 @@ cdef void analyse(Filter* f, const float* box, const int* corners, Matrix codes)
     read_patches(box, &f.patch, corners, f.size, f.rows.values, f.rows.ld)
     if f.n_parts == 2:
         fold_rows(f.rows.values, f.size, f.rows.ld, f.patch.n_pixels)
-    for part in range(f.n_parts):
-        multiply(Matrix(f.rows.values + part * f.n_inputs, f.rows.ld),
-                 Matrix(f.analysis.values + part * f.n_inputs * f.analysis.ld, f.analysis.ld),
-                 f.size, f.n_inputs, f.n_atoms,
-                 Matrix(codes.values + part * f.analysis.ld, codes.ld))
-    haar(codes.values, f.size, codes.ld, False)
+    for part in range(f.n_parts):  # the second overwrites the padding of the first
+        multiply(part_of(f.rows, 0, part * f.n_inputs), part_of(f.analysis, part * f.n_inputs, 0),
+                 f.size, f.n_inputs, part_of(codes, 0, part * f.n_atoms))
+    haar(codes, f.size, False)
 
 
 cdef void synthesise(Filter* f) noexcept nogil:
     """Undo `analyse`, from f.codes to f.rows."""
     cdef Py_ssize_t part
-    haar(f.codes.values, f.size, f.codes.ld, True)
-    for part in range(f.n_parts):  # the second overwrites the padding of the first
-        multiply(Matrix(f.codes.values + part * f.analysis.ld, f.codes.ld),
-                 Matrix(f.synthesis.values + part * f.n_atoms * f.synthesis.ld, f.synthesis.ld),
-                 f.size, f.n_atoms, f.n_inputs,
-                 Matrix(f.rows.values + part * f.n_inputs, f.rows.ld))
+    haar(f.codes, f.size, True)
+    for part in range(f.n_parts):
+        multiply(part_of(f.codes, 0, part * f.n_atoms), part_of(f.synthesis, part * f.n_atoms, 0),
+                 f.size, f.n_atoms, part_of(f.rows, 0, part * f.n_inputs))
     if f.n_parts == 2:
         fold_rows(f.rows.values, f.size, f.rows.ld, f.patch.n_pixels)
+
+
+cdef void add_patches(
+    Filter* f, const int* corners, float weight,
+    float* sums, float* weights,  # in and out, over the box; a patch's weight goes to its corner
+) noexcept nogil:
+    cdef Py_ssize_t i, j, n = lanes(sums), n_vectors = f.rows.width // n
+    cdef float* row
+    for i in range(f.size):
+        row = f.rows.values + i * f.rows.ld
+        for j in range(n_vectors):
+            store(row + j * n, load(row + j * n) * load(f.taper + j * n) * broadcast(weight))
+    for i in range(f.size):
+        move_patch(sums + corners[i], &f.patch, f.rows.values + i * f.rows.ld, True)
+        weights[corners[i]] += weight
 
 
 cdef float mean_level(Filter* f, const float* levels, const int* corners) noexcept nogil:
@@ -147,15 +167,14 @@ def shrink(
     np.asarray(room).fill(0)
     lay_out(&f, &arena)
     list_pixels(&f.patch)
+    memcpy(f.taper, &window[0, 0, 0], f.patch.n_pixels * sizeof(float))
 
     cdef float[:, :, :, ::1] totals = np.zeros((3, *np.shape(box)), np.float32)
     cdef float* sums = &totals[0, 0, 0, 0]
     cdef float* weights = &totals[2, 0, 0, 0]
-    cdef const float* taper = &window[0, 0, 0]
     cdef const Py_ssize_t[::1] order = np.argsort(labels, kind="stable")
     cdef const int* group
-    cdef float* row
-    cdef Py_ssize_t g, i, j, label = -1, n_codes = f.size * f.codes.ld
+    cdef Py_ssize_t g, i, label = -1, n_codes = f.size * f.codes.ld
     cdef float local, kept, weight, share = 0
     with nogil:
         for i in range(f.regression.gram.ld):
@@ -182,12 +201,7 @@ def shrink(
                 axpy(share, f.lead.values, f.codes.values, n_codes)
             synthesise(&f)
             weight = 1 / (kept * local * local) if rule.favour_sparse else 1
-            for i in range(f.size):
-                row = f.rows.values + i * f.rows.ld
-                for j in range(f.patch.n_pixels):
-                    row[j] *= weight * taper[j]
-                move_patch(sums + group[i], &f.patch, row, True)
-                weights[group[i]] += weight
+            add_patches(&f, group, weight, sums, weights)
         spread_weights(weights, &totals[1, 0, 0, 0], box.shape[0] * f.patch.steps[0], &f.patch,
                        window)
     return totals.base[:2]
@@ -206,7 +220,7 @@ def read(const float[:, :, ::1] box, const int[:, ::1] corners, tuple sides):
         list_pixels(&patch)
         for g in range(corners.shape[0]):
             read_patches(&box[0, 0, 0], &patch, &corners[g, 0], size, &rows[g, 0, 0], ld)
-            haar(&rows[g, 0, 0], size, ld, False)
+            haar(Matrix(&rows[g, 0, 0], ld, ld), size, False)
             fold_rows(&rows[g, 0, 0], size, ld, patch.n_pixels)
             for i in range(size):
                 axpy[float](-dot(&rows[g, i, 0], &ones[0], half) / half, &ones[0], &rows[g, i, 0],

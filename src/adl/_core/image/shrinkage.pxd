@@ -7,7 +7,7 @@
 
 from libc.math cimport powf
 
-from adl._core.image.stack_algebra cimport Matrix, gram, multiply, sweep
+from adl._core.image.stack_algebra cimport Matrix, gram, multiply, part_of, sweep
 from adl._core.simd.blas cimport dot
 from adl._core.simd.vector cimport Vec, broadcast, lane_sum, lanes, load, store
 
@@ -38,7 +38,7 @@ cdef inline void regress(
     for i in range(size):
         work.gram.values[i * (work.gram.ld + 1)] += max(ridge, rounding * trace)
     sweep(work.gram, size, work.places, work.pivots)
-    multiply(work.gram, codes, size, size, codes.ld, work.change)
+    multiply(work.gram, codes, size, size, work.change)
 
 
 cdef inline Vec[float] pooled_energy(Matrix column, Py_ssize_t size) noexcept nogil:
@@ -57,10 +57,10 @@ cdef inline float activity_factor(
     """A power of the pilot's energy over a patch's noise, between a floor and a ceiling."""
     cdef Py_ssize_t i
     cdef float floor = 0.05, ceiling = 100, energy = 0
-    cdef const float* row
+    cdef float* row
     for i in range(size):
         row = pilot.values + i * pilot.ld + 1  # without the patch's mean
-        energy += dot(row, row, pilot.ld - 1)
+        energy += dot(row, row, pilot.width - 1)
     return powf(min(floor + energy / (size * noise_energy), ceiling), power)
 
 
@@ -80,14 +80,14 @@ cdef inline float shrink_codes(
     codes.values[0] = pilot.values[0] = 0
     if ridge:
         regress(codes, pilot, size, ridge, work)
-    for j in range(codes.ld // lanes(codes.values)):
+    for j in range(codes.width // lanes(codes.values)):
         at = j * lanes(codes.values)
         own, pooled = broadcast(unit * rule.mean_energy), zero
         for i in range(size):
             if i == 1:
                 own = broadcast(unit * (<float>1 - rule.pooling))
                 pooled = broadcast(unit * rule.pooling) * pooled_energy(
-                    Matrix(pilot.values + at - codes.ld, pilot.ld), size
+                    part_of(pilot, -1, at), size
                 )
             code, guess = load(codes.values + at), load(pilot.values + at)
             guess = guess + broadcast(rule.overshoot) * (guess - code)

@@ -5,10 +5,11 @@ from adl._core.simd.vector cimport Vec, broadcast, keep, lanes, load, store, sto
 
 cdef enum:
     BLOCK_ROWS = 8
-    BLOCK_COLUMNS = 32  # two of the widest vectors
+    BLOCK_COLUMNS = 16  # the widest vector
 
 cdef struct Matrix:
     float* values
+    Py_ssize_t width  # in whole blocks
     Py_ssize_t ld  # between rows
 
 
@@ -16,31 +17,47 @@ cdef inline Py_ssize_t round_up(Py_ssize_t n, Py_ssize_t block) noexcept nogil:
     return (n + block - 1) // block * block
 
 
-cdef inline void multiply(
-    Matrix A, Matrix B, Py_ssize_t rows, Py_ssize_t inner, Py_ssize_t columns,
-    Matrix C,  # out: A B, and more up to whole blocks
+cdef inline Matrix part_of(Matrix A, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
+    """From that entry on."""
+    return Matrix(A.values + row * A.ld + column, A.width, A.ld)
+
+
+cdef inline void multiply_columns(
+    const float* A, Py_ssize_t lda, Matrix B, Py_ssize_t rows, Py_ssize_t inner,
+    float* C, Py_ssize_t ldc, Py_ssize_t n_vectors,
 ) noexcept nogil:
-    cdef Py_ssize_t top = 0, left, i, k, n = lanes(A.values)
-    cdef Py_ssize_t height = BLOCK_ROWS if n == 16 else BLOCK_ROWS // 2  # by the registers
-    cdef Vec[float] first[BLOCK_ROWS]
-    cdef Vec[float] second[BLOCK_ROWS]
+    """The first one or two vectors of each row of C = A B."""
+    cdef Py_ssize_t top, i, j, k, n = lanes(A)
+    cdef Py_ssize_t height = BLOCK_ROWS if n == 16 else BLOCK_ROWS // n_vectors  # by the registers
+    cdef Vec[float] totals[2 * BLOCK_ROWS]
     cdef Vec[float] a
-    while top < rows:
-        left = 0
-        while left < columns:
+    for top in range((rows + height - 1) // height):
+        for i in range(height * n_vectors):
+            totals[i] = broadcast(<float>0)
+        for k in range(inner):
             for i in range(height):
-                first[i] = broadcast(<float>0)
-                second[i] = first[i]
-            for k in range(inner):
-                for i in range(height):
-                    a = broadcast(<float>A.values[(top + i) * A.ld + k])
-                    first[i] = first[i] + a * load(B.values + k * B.ld + left)
-                    second[i] = second[i] + a * load(B.values + k * B.ld + left + n)
-            for i in range(height):
-                store(C.values + (top + i) * C.ld + left, <Vec[float]>first[i])
-                store(C.values + (top + i) * C.ld + left + n, <Vec[float]>second[i])
-            left += 2 * n
-        top += height
+                a = broadcast(<float>A[i * lda + k])
+                for j in range(n_vectors):
+                    totals[i * n_vectors + j] = (
+                        totals[i * n_vectors + j] + a * load(B.values + k * B.ld + j * n)
+                    )
+        for i in range(height):
+            for j in range(n_vectors):
+                store(C + i * ldc + j * n, <Vec[float]>totals[i * n_vectors + j])
+        A += height * lda
+        C += height * ldc
+
+
+cdef inline void multiply(
+    Matrix A, Matrix B, Py_ssize_t rows, Py_ssize_t inner,
+    Matrix C,  # out: A B, as wide as B
+) noexcept nogil:
+    cdef Py_ssize_t left = 0, n = lanes(A.values)
+    while left + 2 * n <= B.width:
+        multiply_columns(A.values, A.ld, part_of(B, 0, left), rows, inner, C.values + left, C.ld, 2)
+        left += 2 * n
+    if left < B.width:
+        multiply_columns(A.values, A.ld, part_of(B, 0, left), rows, inner, C.values + left, C.ld, 1)
 
 
 cdef inline void gram(
@@ -53,7 +70,7 @@ cdef inline void gram(
         for j in range(i // 2 + 1):
             for t in range(8):
                 totals[t] = broadcast(<float>0)
-            for k in range(A.ld // n):
+            for k in range(A.width // n):
                 for t in range(8):
                     totals[t] = totals[t] + (load(A.values + (2 * i + t // 4) * A.ld + k * n)
                                              * load(A.values + (4 * j + t % 4) * A.ld + k * n))
@@ -71,18 +88,20 @@ cdef inline void sweep(
     float* pivots,  # scratch, (G.ld,)
 ) noexcept nogil:
     """Gauss-Jordan elimination in the form that keeps G symmetric."""
-    cdef Py_ssize_t p, i, j, n = lanes(places), n_vectors = (size + n - 1) // n
-    cdef Vec[float] inverse, others, row, one = broadcast(<float>1)
-    cdef float* column
+    cdef Py_ssize_t p, i, j, t, ld = G.ld, n = lanes(places), n_vectors = (size + n - 1) // n
+    cdef Vec[float] inverse, others, row, pivot, one = broadcast(<float>1)
+    cdef float* entries
     for p in range(size):
-        inverse = broadcast(<float>1 / G.values[p * G.ld + p])
+        inverse = broadcast(<float>1 / G.values[p * ld + p])
         for j in range(n_vectors):
-            store(pivots + j * n, load(G.values + p * G.ld + j * n))
+            store(pivots + j * n, load(G.values + p * ld + j * n))
         for j in range(n_vectors):
             others = one - keep(load(places + j * n) == broadcast(<float>p), one)
             row = (load(pivots + j * n) * others + (others - one)) * inverse
-            column = G.values + j * n
-            for i in range(size):
-                store(column + i * G.ld,
-                      load(column + i * G.ld) * others - broadcast(<float>pivots[i]) * row)
-            store(column + p * G.ld, row)
+            entries = G.values + j * n
+            for i in range((size + 3) // 4):
+                for t in range(4):
+                    pivot = broadcast(<float>pivots[4 * i + t])
+                    store(entries, load(entries) * others - pivot * row)
+                    entries += ld
+            store(G.values + p * ld + j * n, row)

@@ -4,6 +4,7 @@
 from libc.string cimport memcpy
 
 from adl._core.image.patch_moves cimport add_run
+from adl._core.image.stack_algebra cimport Matrix
 from adl._core.simd.vector cimport Vec, broadcast, lanes, load, store
 
 cdef extern from *:
@@ -70,15 +71,16 @@ cdef inline void read_patches(
         move_patch(<float*>box + corners[i], patch, rows + i * ld, False)
 
 
-cdef inline void haar(float* rows, Py_ssize_t size, Py_ssize_t ld, bint inverse) noexcept nogil:
-    """Across the rows, in place; row 0 takes the scaled mean. Rows are whole vectors."""
-    cdef Py_ssize_t i, j, gap = size // 2 if inverse else 1
+cdef inline void haar(Matrix stack, Py_ssize_t size, bint inverse) noexcept nogil:
+    """Across the rows, in place; row 0 takes the scaled mean."""
+    cdef float* rows = stack.values
+    cdef Py_ssize_t i, j, ld = stack.ld, gap = size // 2 if inverse else 1
     cdef Vec[float] a, b, half_root = broadcast(<float>0.70710678)
     while 0 < gap < size:
         i = 0
         while i < size:
             j = i * ld
-            while j < (i + 1) * ld:
+            while j < i * ld + stack.width:
                 a, b = load(rows + j) * half_root, load(rows + j + gap * ld) * half_root
                 store(rows + j, a + b)
                 store(rows + j + gap * ld, a - b)

@@ -63,10 +63,10 @@ _SIGNAL_PASSES = (
     Pass(16, Search(16, 4, (1024,)), 0.2, _DETAIL),
 )
 _PICTURE_PASSES = (
-    Pass(6, Search(16, 4, (32, 32)), 1, _ROUGH),
-    Pass(6, Search(16, 4, (32, 32)), 0.35, _GENTLE),
-    Pass(8, Search(16, 4, (32, 32)), 0.5, _AGAIN, _FAINT_ROUGH, learns=True),
-    Pass(8, Search(32, 4, (32, 32)), 0.2, _FINE, _FAINT_FINE),
+    Pass(6, Search(16, 5, (32, 32)), 1, _ROUGH),
+    Pass(6, Search(16, 5, (32, 32)), 0.35, _GENTLE, _FAINT_ROUGH),
+    Pass(8, Search(16, 4, (32, 32)), 0.5, _AGAIN, _FAINT_FINE, learns=True),
+    Pass(8, Search(32, 5, (32, 32)), 0.2, _FINE),
     Pass(4, Search(16, 4, (16, 16)), 0.2, _DETAIL, _DETAIL._replace(weight=0.3)),
 )
 _VOLUME_PASSES = (
