@@ -1,8 +1,9 @@
-"""Restoration quality and memory: python -m bench.images quality|gaps|scale|picture"""
+"""Restoration quality and memory: python -m bench.images quality|gaps|scale|volume|picture"""
 
 import argparse
 import resource
 import time
+from functools import partial
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -13,6 +14,7 @@ from adl._io.pictures.files import Picture, write_picture
 from adl.image import denoise, inpaint, recover, sense
 from adl.image.settings import METHODS
 from bench.cases.image import NAMES, inpainting, psnr, standard_image, with_noise, without_pixels
+from bench.cases.signals_and_volumes import brain
 
 SHARES = (0.35, 0.5, 0.8)
 RATIOS = (0.1, 0.3, 0.5)
@@ -54,21 +56,35 @@ def gaps(options):
         )
 
 
-def scale(options):
+def _measure(job, label):
     """One job a process, since a process has one peak of memory."""
+    start, processor = time.perf_counter(), time.process_time()
+    job()
+    print(
+        f"{label}: {time.perf_counter() - start:.1f} s, "
+        f"{time.process_time() - processor:.1f} s of processor time, "
+        f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB (on Linux)"
+    )
+
+
+def scale(options):
     rng = np.random.default_rng(0)
     height = round((options.megapixels * 0.75e6) ** 0.5)
     extra = [(0, max(side - 512, 0)) for side in (height, height * 4 // 3)]
     image = np.pad(data.astronaut(), [*extra, (0, 0)], mode="symmetric")
     image = (image // 2 + rng.integers(64, size=image.shape, dtype=np.uint8)).astype(options.dtype)
     missing = rng.integers(2, size=image.shape[:2], dtype=bool)
-    start, processor = time.perf_counter(), time.process_time()
-    _ = inpaint(image, missing) if options.job == "inpaint" else denoise(image)
-    print(
-        f"{options.job} {image.shape} {image.dtype}: {time.perf_counter() - start:.1f} s, "
-        f"{time.process_time() - processor:.1f} s of processor time, "
-        f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB (on Linux)"
-    )
+    job = partial(inpaint, missing=missing) if options.job == "inpaint" else denoise
+    _measure(lambda: job(image), f"{options.job} {image.shape} {image.dtype}")
+
+
+def volume(options):
+    """The brain, mirrored out to a cube."""
+    side, scan = options.side, brain().astype(np.float32)
+    scan = np.pad(scan, [(0, max(side - n, 0)) for n in scan.shape], "symmetric")
+    scan = scan[:side, :side, :side]
+    scan += 20 * np.random.default_rng(0).standard_normal(scan.shape, np.float32)
+    _measure(lambda: denoise(scan, 20), f"denoise {scan.shape} {scan.dtype}")
 
 
 def picture(options):
@@ -92,7 +108,8 @@ def picture(options):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
-    parsers = {run: commands.add_parser(run.__name__) for run in (quality, gaps, scale, picture)}
+    runs = quality, gaps, scale, volume, picture
+    parsers = {run: commands.add_parser(run.__name__) for run in runs}
     for run, command in parsers.items():
         command.set_defaults(run=run)
     parsers[quality].add_argument("--images", nargs="+", default=NAMES)
@@ -101,6 +118,7 @@ def main():
     parsers[scale].add_argument("job", choices=["inpaint", "denoise"])
     parsers[scale].add_argument("megapixels", type=float)
     parsers[scale].add_argument("--dtype", default="uint8")
+    parsers[volume].add_argument("side", type=int)
     parsers[picture].add_argument("output")
     options = parser.parse_args()
     options.run(options)

@@ -180,7 +180,10 @@ CASES = {
         for name in ("boat", "parrots")
         for damage in (0.1, 0.35, 0.8, 3)
     },
-    **{f"denoise {name}, sigma 25": partial(on_standard, denoising, name) for name in NAMES},
+    **{
+        f"denoise {name}, sigma 25": partial(on_standard, denoising, name)
+        for name in (*NAMES, "cameraman", "man", "peppers", "lighthouse2", "parrots")
+    },
     **{
         f"patches of {shape} {dtype}{', streamed' * streamed}": partial(
             patch_round_trip, shape, dtype, streamed
