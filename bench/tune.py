@@ -120,6 +120,23 @@ def shortlists():
     }
 
 
+def sign_table_size():
+    def loses(size):
+        job = partial(adl.lasso, *problem(50_000, 32, sizes[size]), alpha=0.1, positive=True)
+        return faster(job, "SIGN_TABLE_SIZE", size, 0)
+
+    sizes = {2**m * m * (m + 1): m for m in range(2, 9)}
+    return (crossover(list(sizes), loses) or max(sizes) + 1) - 1
+
+
+def sign_table_rows():
+    def wins(n_rows):
+        job = partial(adl.lasso, *problem(n_rows, 32, 3), alpha=0.1, positive=True)
+        return faster(job, "SIGN_TABLE_ROWS", math.inf, 0)
+
+    return crossover([250, 500, 1000, 2000, 4000, 8000], wins)
+
+
 def many_atoms():
     def wins(n_atoms):
         X, D = problem(500, 256, n_atoms, 8)
@@ -150,6 +167,8 @@ MEASURES = {
     "OMP_STEP_COST": omp_step_cost,
     "FEW_ROWS": few_rows,
     "SHORTLISTS": shortlists,
+    "SIGN_TABLE_SIZE": sign_table_size,
+    "SIGN_TABLE_ROWS": sign_table_rows,
     "MANY_ATOMS": many_atoms,
     "OMP_SCREEN_FROM": omp_screen_from,
 }

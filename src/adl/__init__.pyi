@@ -22,6 +22,7 @@ from .coding.analysis import analysis_encode as analysis_encode
 from .coding.basis_pursuit import basis_pursuit as basis_pursuit
 from .coding.bayesian import bayesian_pursuit as bayesian_pursuit
 from .coding.lasso import lasso as lasso
+from .coding.nnls import nnls as nnls
 from .coding.omp import omp as omp
 from .coding.sparse_coder import SparseCoder as SparseCoder
 from .synthesis.bayesian import BayesianKSVD as BayesianKSVD

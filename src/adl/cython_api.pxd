@@ -13,6 +13,7 @@ ctypedef enum Status:
     BAD_ARGUMENT = 1
     WORK_TOO_SMALL = 2
     NOT_FINITE = 3  # an input held NaN or infinity, or a result overflowed
+    NOT_CONVERGED = 4  # the codes are written, but some are not optimal
 
 
 cdef Py_ssize_t threshold_work_size(Py_ssize_t n) noexcept nogil
@@ -58,6 +59,28 @@ cdef Py_ssize_t omp_work_size(
 cdef Status omp(
     const real* X, Py_ssize_t n_rows, Py_ssize_t n_features, const real* prepared,
     Py_ssize_t n_atoms, Py_ssize_t k, double max_residual, bint least_squares,
+    real* values, int* indices, int* counts, real* work, Py_ssize_t work_size,
+) noexcept nogil
+
+
+cdef Py_ssize_t lasso_prepared_size(Py_ssize_t n_atoms, Py_ssize_t n_features) noexcept nogil
+
+# Derive, once, what lasso needs from the atoms as given. Threads may share the result.
+cdef Status lasso_prepare(
+    const real* D, Py_ssize_t n_atoms, Py_ssize_t n_features,
+    real* prepared, Py_ssize_t prepared_size,
+) noexcept nogil
+
+cdef Py_ssize_t lasso_work_size(
+    Py_ssize_t n_rows, Py_ssize_t n_features, Py_ssize_t n_atoms
+) noexcept nogil
+
+# The z of each row that minimises |x - zD|^2 / 2 + alpha |z|_1 + l2_weight |z|^2 / 2. Use double
+# for an alpha under about 1e-4 of the correlations. values and indices hold n_rows * n_atoms
+# entries, or n_rows * n_features if that is less and l2_weight is 0.
+cdef Status lasso(
+    const real* X, Py_ssize_t n_rows, Py_ssize_t n_features, const real* prepared,
+    Py_ssize_t n_atoms, real alpha, real l2_weight, bint positive,
     real* values, int* indices, int* counts, real* work, Py_ssize_t work_size,
 ) noexcept nogil
 

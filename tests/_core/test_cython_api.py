@@ -82,6 +82,28 @@ def omp(X, D, k, least_squares=False):
     return codes_from("omp", arguments, (len(X), len(D)), k, work_size)
 
 
+def lasso(X, D, alpha, l2_weight=0.0, positive=False):
+    prepared = fenced(call("lasso_prepared_size", *D.shape), D.dtype)
+    if status := call("lasso_prepare", D, *D.shape, prepared, len(prepared)):
+        return status
+    assert_fences_stand(prepared)
+    arguments = X, *X.shape, prepared, len(D), alpha, l2_weight, positive
+    work_size, most = (
+        call("lasso_work_size", *X.shape, len(D)),
+        len(D) if l2_weight else min(D.shape),
+    )
+    return codes_from("lasso", arguments, (len(X), len(D)), most, work_size)
+
+
+@given(seeds, sizes, sizes, sizes, kinds, dtypes, st.sampled_from([0, 0.3]), st.booleans())
+def test_lasso(seed, n_samples, n_features, n_atoms, kind, dtype, l2_weight, positive):
+    rng = np.random.default_rng(seed)
+    X = hard_rows(rng, kind, (n_samples, n_features), dtype)
+    D = hard_rows(rng, "normal", (n_atoms, n_features), dtype)
+    expected = adl.lasso(X, D, alpha=0.5, l2_weight=l2_weight, positive=positive)
+    assert_allclose(lasso(X, D, 0.5, l2_weight, positive) @ D, expected @ D, atol=1e-3)
+
+
 @given(seeds, st.integers(1, 700), st.floats(0, 1), kinds, dtypes, units)
 def test_thresholds(seed, n, share, kind, dtype, unit):
     scores = hard_rows(np.random.default_rng(seed), kind, (1, n), dtype, unit)
@@ -140,7 +162,7 @@ def test_atom_update_lowers_the_error(seed, n_users, n_features, kind, dtype, un
     assert_allclose(residuals, X, atol=1e-4 * unit)
 
 
-@pytest.mark.parametrize("encode", [omp, lambda X, W, k: analysis_encode(X, W, k, 0)])
+@pytest.mark.parametrize("encode", [omp, lasso, lambda X, W, k: analysis_encode(X, W, k, 0)])
 @pytest.mark.parametrize("bad", [np.nan, np.inf])
 @pytest.mark.parametrize("n_samples", [1, 40])
 def test_statuses(rng, encode, bad, n_samples):

@@ -13,7 +13,7 @@ import adl
 from adl._core import kernels
 from adl.classify.synthesis.class_coding import class_errors
 from adl.classify.synthesis.class_learning import Misfit
-from adl.coding.many_atoms import WorkingSetLasso
+from adl.coding.by_size.many_atoms import WorkingSetLasso
 from tests.reference import class_objectives as reference
 from tests.reference.planted import unit_atoms
 

@@ -60,7 +60,7 @@ def test_an_option_of_another_method_is_refused():
     with pytest.raises(ValueError, match="'lasso' does not take n_nonzero_coefs"):
         adl.SparseCoder(np.eye(2), alpha=1, n_nonzero_coefs=1).transform(np.eye(2))
     with pytest.raises(ValueError, match="does not take mask"):
-        adl.SparseCoder(np.eye(2), alpha=1).transform(np.eye(2), mask=np.eye(2))
+        adl.SparseCoder(np.eye(2), noise_std=1).transform(np.eye(2), mask=np.eye(2))
 
 
 @pytest.mark.parametrize("method", CODERS)

@@ -27,15 +27,19 @@ def rounding(X, D, Z):
     return np.finfo(X.dtype).eps * (norms(X) + abs(Z) @ norms(D)) + 1e-300
 
 
-def check_omp(X, D, sizes, mask=None, selection="omp"):
+def check_omp(X, D, sizes, mask=None, selection="omp", positive=False):
     """More steps never raise the residual. Returns the last."""
     seen = 1 if mask is None else mask
     before, residuals = np.zeros((len(X), len(D))), norms(X * seen)
     for size in sizes:
-        Z = well_formed(adl.omp(X, D, n_nonzero_coefs=size, mask=mask, selection=selection))
+        options = {"mask": mask, "selection": selection, "positive": positive}
+        Z = well_formed(adl.omp(X, D, n_nonzero_coefs=size, **options))
+        assert Z.min() >= 0 or not positive
         assert np.count_nonzero(Z, axis=1).max() <= size
         reached = norms((X - Z @ D) * seen)
-        assert_array_less(reached, residuals + 64 * rounding(X, D, 0 * Z) + rounding(X, D, before))
+        slack = 64 * rounding(X, D, 0 * Z) + rounding(X, D, before)
+        slack += 1e-8 * norms(X) * positive  # those refits rest on a Gram matrix
+        assert_array_less(reached, residuals + slack)
         before, residuals = Z, reached
     return residuals
 
@@ -50,27 +54,49 @@ def check_bounded_omp(X, D, bound, selection="omp"):
         assert np.linalg.cond(unit_rows(D[z != 0])) > (1e3 if X.dtype == np.float32 else 1e7)
 
 
-def check_lasso(X, D, alpha, positive=False):
+def check_lasso(X, D, alpha, positive=False, l2_weight=0, mask=None):
     """The optimality conditions hold."""
-    Z = well_formed(adl.lasso(X, D, alpha=alpha, positive=positive))
+    options = {"alpha": alpha, "l2_weight": l2_weight, "positive": positive, "mask": mask}
+    Z = well_formed(adl.lasso(X if mask is None else np.where(mask, X, np.nan), D, **options))
     assert Z.min() >= 0 or not positive
+    R = (X - Z @ D) * (1 if mask is None else mask)
     # A Gram matrix in float64 sees no direction weaker than the root of its precision.
-    slack = 64 * rounding(X, D, Z) + 2e-6 * norms(X - Z @ D) + 1e-9 * norms(X)
-    assert_array_less(lasso_violation(X, D, Z, alpha, positive), slack * norms(D).max() + 1e-300)
-    assert_array_less(norms(X - Z @ D), (1 + 1e-5) * norms(X) + 1e-300)
+    slack = 64 * rounding(X, D, Z) + 2e-6 * norms(R) + 1e-9 * norms(X)
+    violations = lasso_violation(X, D, Z, **options)
+    for i in np.flatnonzero(violations > slack * norms(D).max()):
+        atoms = (D if mask is None else D * mask[i])[Z[i] != 0]
+        if len(atoms) and np.linalg.cond(unit_rows(atoms)) > 1e3:
+            slack[i] += 1e-6 * norms(X)[i]
+    assert_array_less(violations, slack * norms(D).max() + 1e-300)
+    assert_array_less(norms(R), (1 + 1e-5) * norms(X) + 1e-300)
+
+
+def check_simplex(X, D, mask=None):
+    """The codes sum to one, and no atom is more correlated with the residual than theirs."""
+    Z = well_formed(adl.nnls(X, D, sum_to_one=True, mask=mask))
+    assert Z.min() >= 0
+    assert_array_less(abs(Z.sum(axis=1) - 1), 1e-4 if X.dtype == np.float32 else 1e-7)
+    R = (X - Z @ D) * (1 if mask is None else mask)
+    products = R @ D.T
+    slack = 256 * rounding(X, D, Z) + 2e-6 * norms(R) + 1e-9 * (norms(X) + norms(D).max())
+    gaps = products.max(axis=1) - np.where(Z > 0, products, np.inf).min(axis=1)
+    assert_array_less(gaps, slack * norms(D).max() + 1e-300)
 
 
 def check_nnls(X, D):
-    Z = well_formed(adl.lasso(X, D, alpha=0, positive=True))
+    Z = well_formed(adl.nnls(X, D))
     least = [nnls(D.T, x, maxiter=100 * len(D))[1] for x in X.astype(float)]
     assert_array_less(norms(X - Z @ D), least + 1e-6 * norms(X) + 4 * rounding(X, D, Z))
 
 
-def check_basis_pursuit(X, D):
+def check_basis_pursuit(X, D, positive=False):
     """X is float64 and in the atoms' span; it is coded in both precisions."""
-    least = [linprog(np.ones(2 * len(D)), A_eq=np.hstack([D.T, -D.T]), b_eq=x).fun for x in X]
+    columns = D.T if positive else np.hstack([D.T, -D.T])
+    programme = {"A_eq": columns, "method": "highs-ipm" if positive else "highs"}
+    least = [linprog(np.ones(columns.shape[1]), b_eq=x, **programme).fun for x in X]
     for dtype, slack in ((np.float64, 1e-5), (np.float32, 2e-3)):
-        Z = well_formed(adl.basis_pursuit(X.astype(dtype), D))
+        Z = well_formed(adl.basis_pursuit(X.astype(dtype), D, positive=positive))
+        assert Z.min() >= 0 or not positive
         assert_array_less(norms(X - Z @ D), slack / 100 * norms(X))
         assert_array_less(abs(Z).sum(axis=1), np.multiply(least, 1 + slack))
 

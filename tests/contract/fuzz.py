@@ -52,6 +52,18 @@ def convex(rng):
     assert (certificates.norms(X - Z @ D) <= 1.001 * certificates.norms(X)).all()
 
 
+def constrained(rng):
+    X, D = draw_problem(rng, 1500, 200, 60)
+    X = X[: 4000 // len(D)]
+    mask = rng.random(X.shape) < 0.7 if rng.random() < 0.3 else None
+    weights = abs(X @ D.T).max() * rng.random([(), len(D), (len(X), len(D))][rng.integers(3)]) / 5
+    ridge = rng.choice([0, 0.1]) * np.square(D).sum(axis=1).mean()
+    certificates.check_lasso(X, D, weights, bool(rng.integers(2)), ridge, mask)
+    certificates.check_simplex((X * (abs(D).max() / (abs(X).max() or 1))).astype(X.dtype), D, mask)
+    selection, steps = rng.choice(["omp", "ols"]), size(rng, min(D.shape))
+    certificates.check_omp(X, D, [steps], mask, selection, positive=True)
+
+
 def bayesian(rng):
     X, D = draw_problem(rng, 20, 500, 100)
     certificates.check_bayesian(X, D, rng.choice([None, 1e-2 * float(abs(X).max())]))
@@ -86,7 +98,7 @@ def restorer(rng):
     assert np.isfinite(adl.image.denoise(image, rng.choice([None, image.std() / 4]))).all()
 
 
-JOBS = (greedy, greedy, convex, bayesian, analysis, estimator, estimator, restorer)
+JOBS = (greedy, greedy, convex, constrained, bayesian, analysis, estimator, estimator, restorer)
 
 
 def run(seed):

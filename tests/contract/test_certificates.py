@@ -85,9 +85,58 @@ def test_no_penalty_reaches_non_negative_least_squares(kind, dtype):
 
 
 @each_kind
-def test_basis_pursuit_has_the_norm_of_linear_programming(rng, kind):
+@each_dtype
+@pytest.mark.parametrize("positive", [False, True])
+@pytest.mark.parametrize("masked", [False, True])
+def test_weights_ridges_and_masks(rng, kind, dtype, positive, masked):
+    X, D = problem(kind, 40, 70, 24, dtype)
+    mask = rng.random(X.shape) < 0.7 if masked else None
+    top, ridge = abs(D @ X[1]).max(), 0.01 * D[0] @ D[0]
+    for shape, l2_weight in ((), ridge), (70, 0), (70, ridge), ((40, 70), 0):
+        alpha = top * rng.choice([0, 0.01, 0.1], shape)
+        certificates.check_lasso(X, D, alpha, positive, l2_weight, mask)
+
+
+@each_kind
+@each_dtype
+@pytest.mark.parametrize(("n_atoms", "n_features"), [(1, 5), (4, 3), (10, 40), (90, 20)])
+def test_codes_that_sum_to_one(rng, kind, dtype, n_atoms, n_features):
+    X, D = problem(kind, 40, n_atoms, n_features, dtype)
+    for mask in (None, rng.random(X.shape) < 0.7):
+        certificates.check_simplex(np.vstack([X[:20], X[20:] / 3]), D, mask)
+
+
+@pytest.mark.parametrize("kind", ["0/1", "peaks", "decays", "patches", "normal"])
+@each_dtype
+@pytest.mark.parametrize("n_atoms", [1, 2, 3, 4])
+def test_few_atoms_are_coded_across_rows(rng, kind, dtype, n_atoms):
+    X, D = problem(kind, 1037, n_atoms, 20, dtype)
+    X[::3] *= rng.choice([0, 0.3, -1], (len(X[::3]), 1)).astype(dtype)
+    top = abs(D @ X[1]).max()
+    with spy(kernels.few_atoms, "encode") as kernel:
+        for positive in (False, True):
+            certificates.check_lasso(X, D, 0.05 * top, positive)
+            certificates.check_lasso(X, D, top * rng.random(n_atoms) / 9, positive, 0.1)
+        certificates.check_simplex(X, D)
+        certificates.check_nnls(X, D)
+    assert kernel.call_count == 6
+
+
+@each_kind
+@each_dtype
+@pytest.mark.parametrize("selection", ["omp", "ols"])
+@pytest.mark.parametrize("masked", [False, True])
+def test_no_step_of_non_negative_omp_raises_the_residual(rng, kind, dtype, selection, masked):
+    X, D = problem(kind, 40, 60, 20, dtype)
+    mask = rng.random(X.shape) < 0.7 if masked else None
+    certificates.check_omp(X, D, range(1, 21), mask, selection, positive=True)
+
+
+@each_kind
+@pytest.mark.parametrize("positive", [False, True])
+def test_basis_pursuit_has_the_norm_of_linear_programming(rng, kind, positive):
     D = atoms_like(rng, kind, 150, 48)
-    certificates.check_basis_pursuit(signals_like(rng, "exact", 3, D), D)
+    certificates.check_basis_pursuit(signals_like(rng, "exact", 3, D), D, positive)
 
 
 @each_kind

@@ -27,9 +27,9 @@ def omp(x, D, limit, bound=0.0, selection="omp", observed=slice(None)):
     return code
 
 
-def lasso_violation(X, D, codes, alpha, positive=False):
+def lasso_violation(X, D, codes, alpha, positive=False, l2_weight=0, mask=None):
     """By how much the codes miss the lasso's optimality conditions, for each row."""
-    correlations = (X - codes @ D) @ D.T
+    correlations = ((X - codes @ D) * (1 if mask is None else mask)) @ D.T - l2_weight * codes
     outside = (correlations if positive else abs(correlations)) - alpha
     return np.where(codes != 0, abs(correlations - alpha * np.sign(codes)), outside).max(axis=1)
 

@@ -1,11 +1,13 @@
 """The functions of adl/cython_api.pxd: each checks its arguments and calls the shared kernel."""
 
 from libc.limits cimport INT_MAX
-from libc.math cimport isfinite
+from libc.math cimport INFINITY, isfinite
+from libc.string cimport memcpy
 
 cimport adl._core.analysis.analysis_coding as analysis_coding
 cimport adl._core.learn.atom_update as atom_update
 cimport adl._core.analysis.threshold as thresholds
+from adl._core.pursuit.active_set cimport Lasso, Rows, describe_rows, lasso_rows, lay_out_lasso
 from adl._core.pursuit.dictionary cimport Atoms, describe, fill_gram, unscale_code
 from adl._core.pursuit.greedy_step cimport Pursuit
 from adl._core.pursuit.omp.batch_omp cimport Batch, batch_omp, lay_out_batch
@@ -154,6 +156,64 @@ cdef Status omp(
     if unfinished or not unscale_code[real, real](values, indices, codes.size, lengths):
         return NOT_FINITE
     return OK
+
+
+cdef Py_ssize_t lasso_prepared_size(Py_ssize_t n_atoms, Py_ssize_t n_features) noexcept nogil:
+    return n_atoms * (row_stride(n_atoms) + n_features)  # the Gram matrix and the atoms
+
+
+cdef Status lasso_prepare(
+    const real* D, Py_ssize_t n_atoms, Py_ssize_t n_features,
+    real* prepared, Py_ssize_t prepared_size,
+) noexcept nogil:
+    cdef Py_ssize_t i, stride = row_stride(n_atoms)
+    if not (is_size(n_atoms) and is_size(n_features)):
+        return BAD_ARGUMENT
+    if prepared_size < lasso_prepared_size(n_atoms, n_features):
+        return WORK_TOO_SMALL
+    memcpy(prepared + n_atoms * stride, D, n_atoms * n_features * sizeof(real))
+    fill_gram(D, n_atoms, n_features, 0, n_atoms, prepared)
+    for i in range(n_atoms):
+        if not isfinite(prepared[i * stride + i]):
+            return NOT_FINITE
+    return OK
+
+
+cdef Py_ssize_t lasso_work_size(
+    Py_ssize_t n_rows, Py_ssize_t n_features, Py_ssize_t n_atoms
+) noexcept nogil:
+    cdef Atoms[float] D
+    cdef Lasso[float] p
+    cdef Arena arena = measuring()
+    describe[float](&D, NULL, n_atoms, n_features, NULL)
+    lay_out_lasso[float](&p, &D, n_rows, n_atoms, False, &arena)
+    return entries_needed[float](&arena, NULL)
+
+
+cdef Status lasso(
+    const real* X, Py_ssize_t n_rows, Py_ssize_t n_features, const real* prepared,
+    Py_ssize_t n_atoms, real alpha, real l2_weight, bint positive,
+    real* values, int* indices, int* counts, real* work, Py_ssize_t work_size,
+) noexcept nogil:
+    if not (n_rows >= 0 and is_size(n_features) and is_size(n_atoms)):
+        return BAD_ARGUMENT
+    if not (alpha >= 0 and l2_weight >= 0 and isfinite(l2_weight)):
+        return BAD_ARGUMENT
+    if work_size < lasso_work_size(n_rows, n_features, n_atoms):
+        return WORK_TOO_SMALL
+    cdef Atoms[real] D
+    cdef Lasso[real] p
+    cdef Rows[real] rows
+    cdef Codes[real] codes
+    cdef Arena arena = arena_on(work)
+    describe(&D, prepared + n_atoms * row_stride(n_atoms), n_atoms, n_features, prepared)
+    describe_rows[real](&rows, X, n_rows, NULL)
+    start_codes(&codes, values, indices, counts)
+    lay_out_lasso(&p, &D, n_rows, n_atoms if l2_weight else min(n_atoms, n_features), positive,
+                  &arena)
+    p.ridge = l2_weight
+    cdef Py_ssize_t unfinished = lasso_rows(&p, &D, &rows, alpha, INFINITY, &codes)
+    return NOT_FINITE if unfinished < 0 else NOT_CONVERGED if unfinished else OK
 
 
 cdef Py_ssize_t atom_update_work_size(Py_ssize_t n_features) noexcept nogil:

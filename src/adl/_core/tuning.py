@@ -24,6 +24,11 @@ SHORTLISTS: dict[int, list[tuple[type, int, int]]] = {
     8: [(np.int16, 6, 1), (np.float32, 8, 1)],
 }
 
+# Rows over few atoms try every pattern of signs, if the table of those has at most so many entries
+# and there are rows enough to repay making it.
+SIGN_TABLE_SIZE = 3300
+SIGN_TABLE_ROWS = 1000
+
 # From so many atoms on, SRC does without a Gram matrix in full precision.
 MANY_ATOMS = 1500
 

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.budget import single_threaded_blas
-from adl._estimator.validation import check_finite, check_number, working_dtype
+from adl._estimator.validation import check_finite, check_number, check_option, working_dtype
 from adl._numeric.linalg import matmul
 from adl.coding.coder import Coder
 from adl.coding.collect import Plan
@@ -17,8 +17,9 @@ from adl.coding.search import search_gram, search_plan
 class BasisPursuit(Coder):
     """Minimise ``|z|_1`` with ``|x - zD| <= max_residual``."""
 
-    def __init__(self, max_residual: float = 0.0) -> None:
-        self.bound = check_number(max_residual, "max_residual")
+    def __init__(self, max_residual: float = 0.0, positive: bool = False) -> None:
+        check_option(positive, "positive", (False, True))
+        self.bound, self.positive = check_number(max_residual, "max_residual"), positive
 
     def precision(self, X: np.ndarray) -> np.dtype:
         return np.dtype(np.float64)
@@ -33,20 +34,22 @@ class BasisPursuit(Coder):
         precision = max(resolution, D.precision)
         D.check_products()
         faintest, whitener = 0.0, None
-        if self.bound:  # a Gram matrix resolves directions down to the root of the precision
+        # Whitening would change which non-negative code is nearest to a signal out of reach.
+        if self.bound or self.positive:
+            # A Gram matrix resolves directions down to the root of the precision.
             faintest = 16 * max(precision, 2e-8) * D.longest
         else:
             with single_threaded_blas():
                 D, whitener = D.whitened(precision)
         limit, gram = min(D.atoms.shape), self.gram(D, len(X), n_jobs)
+        options = {"kind": kernels.constrained.Kind.LEAST_L1, "limit": limit, "bound": self.bound}
+        options |= {"positive": self.positive, "resolution": resolution, "faintest": faintest}
 
         def solve(rows: slice, block: np.ndarray, *code: np.ndarray) -> int:
             if whitener is not None:
                 check_finite(block)
                 block = matmul(block, whitener, 1)
-            return kernels.lasso.constrained(
-                block, D.atoms, gram, limit, self.bound, resolution, faintest, *code
-            )
+            return kernels.constrained.encode(block, D.atoms, gram, *code, **options)
 
         return search_plan(solve, X, D.dtype, D.atoms.shape, 2 * limit, gram)
 
@@ -56,6 +59,7 @@ def basis_pursuit(
     D: ArrayLike,
     *,
     max_residual: float = 0.0,
+    positive: bool = False,
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> csr_array:
@@ -72,6 +76,8 @@ def basis_pursuit(
         Used as given: longer atoms are cheaper to use.
     max_residual : float
         A norm, not its square. By default x is reproduced exactly.
+    positive : bool
+        Allow no negative coefficient.
     n_jobs : int, optional
         Threads; by default all usable cores.
     verbose : bool
@@ -82,4 +88,4 @@ def basis_pursuit(
     scipy.sparse.csr_array of shape (n_samples, n_atoms)
         float32 if X is, else float64. The work is done in float64.
     """
-    return BasisPursuit(max_residual)(X, D, n_jobs=n_jobs, verbose=verbose)
+    return BasisPursuit(max_residual, positive)(X, D, n_jobs=n_jobs, verbose=verbose)

@@ -118,6 +118,16 @@ class Dictionary:
             self._whitened[precision] = self._like(left), right[:rank].T / scales
         return self._whitened[precision]
 
+    @cached_property
+    def lifted(self) -> tuple[np.ndarray, "Dictionary"]:
+        """The atoms' mean, and the atoms less that with one more, constant feature.
+
+        Neither changes the fit of a code whose sum is one, and the feature bounds other sums.
+        """
+        centre = self.atoms.mean(axis=0)
+        height = row_norms(self.atoms - centre).mean() or self.longest or 1.0
+        return centre, self._like(np.c_[self.atoms - centre, np.full(self.n_atoms, height)])
+
     def gram(self, saving: float, n_jobs: int | None) -> np.ndarray | None:
         """The Gram matrix, if it is kept or the multiply-adds it saves pay for it; else None."""
         size = self.n_atoms**2

@@ -11,10 +11,12 @@ from adl._estimator.validation import (
     check_option,
     raise_not_finite,
     read_rows,
+    working_dtype,
 )
 from adl.coding.coder import Coder
 from adl.coding.collect import Plan
 from adl.coding.dictionary import Dictionary
+from adl.coding.search import observed_part, search_plan
 
 SELECTIONS = ("omp", "ols")
 
@@ -29,7 +31,10 @@ class OMP(Coder):
         n_nonzero_coefs: int | None = None,
         max_residual: float | None = None,
         selection: str = "omp",
+        positive: bool = False,
     ) -> None:
+        check_option(positive, "positive", (False, True))
+        self.positive = positive
         check_option(selection, "selection", SELECTIONS)
         self.n_nonzero_coefs, self.max_residual = n_nonzero_coefs, max_residual
         self.selection, self.least_squares = selection, selection == "ols"
@@ -48,6 +53,9 @@ class OMP(Coder):
         """As expected of a row: a bound is usually met after a few."""
         limit = self.limit(D.atoms.shape)
         return min(limit, 4 + D.n_features // 16) if self.bound else limit
+
+    def precision(self, X: np.ndarray) -> np.dtype:
+        return np.dtype(np.float64) if self.positive else working_dtype(X)
 
     def searched(self, D: Dictionary) -> Dictionary:
         return D.unit
@@ -68,6 +76,8 @@ class OMP(Coder):
         """Under a mask, an atom competes as if its handicap were added to each entry's square."""
         atoms, limit, steps = D.unit.atoms, self.limit(D.atoms.shape), self._steps(D)
         gram = self.gram(D, len(X), n_jobs) if mask is None else None
+        if self.positive:
+            return self._positive_plan(X, D, mask, gram)
         coarse = singles = squares = None
         if gram is None:
             singles = None if self.least_squares else D.unit.singles
@@ -108,6 +118,35 @@ class OMP(Coder):
             least_rows=min(max(len(X) // 8, 12), 128) if gram is None else 512,
         )
 
+    def _positive_plan(
+        self, X: np.ndarray, D: Dictionary, mask: np.ndarray | None, gram: np.ndarray | None
+    ) -> Plan:
+        """The lasso's active set refits the coefficients, and drops those that reach zero."""
+        atoms, limit = D.unit.atoms, self.limit(D.atoms.shape)
+        options = {
+            "kind": kernels.constrained.Kind.FEW_POSITIVE,
+            "least_squares": self.least_squares,
+        }
+        options |= {
+            "limit": limit,
+            "bound": self.bound,
+            "resolution": np.finfo(working_dtype(X)).eps,
+        }
+        entries = None if mask is None else np.square(atoms).T
+
+        def solve(rows: slice, block: np.ndarray, *code: np.ndarray) -> int:
+            block, seen = observed_part(block, mask, rows)
+            masking = (
+                {} if seen is None else {"mask": seen, "squares": seen.astype(float) @ entries}
+            )
+            status = kernels.constrained.encode(block, atoms, gram, *code, **options, **masking)
+            if status == 0:
+                D.from_unit(*code)
+            return status
+
+        plan = search_plan(solve, X, D.dtype, atoms.shape, self._steps(D), gram, mask)
+        return plan._replace(row_limit=limit, row_bytes=8 * (D.n_features + D.n_atoms))
+
 
 def omp(
     X: ArrayLike,
@@ -116,6 +155,7 @@ def omp(
     n_nonzero_coefs: int | None = None,
     max_residual: float | None = None,
     selection: str = "omp",
+    positive: bool = False,
     mask: ArrayLike | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
@@ -138,6 +178,8 @@ def omp(
     selection : {"omp", "ols"}
         Take the atom most correlated with the residual, or the one that lowers it most
         (orthogonal least squares).
+    positive : bool
+        Allow no negative coefficient: each refit is then non-negative, and may drop atoms.
     mask : array-like of bool, shape (n_samples, n_features) or (n_features,), optional
         True where an entry is observed. The others are ignored and may be NaN. Atoms compete at
         length one over each signal's observed entries, where its residual is measured too.
@@ -151,4 +193,5 @@ def omp(
     scipy.sparse.csr_array of shape (n_samples, n_atoms)
         float32 if X is, else float64.
     """
-    return OMP(n_nonzero_coefs, max_residual, selection)(X, D, mask, n_jobs=n_jobs, verbose=verbose)
+    coder = OMP(n_nonzero_coefs, max_residual, selection, positive)
+    return coder(X, D, mask, n_jobs=n_jobs, verbose=verbose)

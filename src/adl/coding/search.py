@@ -26,6 +26,16 @@ def warn_unfinished(n_rows: int, dtype: np.dtype) -> None:
         warnings.warn(f"Some codes are not optimal: {cause}.", ConvergenceWarning, stacklevel=3)
 
 
+def observed_part(
+    block: np.ndarray, mask: np.ndarray | None, rows: slice
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Some rows with zeros where they are masked, and their mask as the kernels take it."""
+    if mask is None:
+        return block, None
+    seen = read_rows(mask, rows, bool, None)
+    return np.where(seen, block, 0), seen.view(np.uint8)
+
+
 def narrow(exact: np.ndarray, values: np.ndarray, counts: np.ndarray) -> None:
     """Round packed float64 codes into float32 ``values``."""
     size = counts.sum()
@@ -41,6 +51,7 @@ def search_plan(
     shape: tuple[int, ...],
     steps: int,
     gram: np.ndarray | None,
+    mask: np.ndarray | None = None,
 ) -> Plan:
     """Plan ``solve(rows, block, values, indices, counts)``, which computes in ``precision``.
 
@@ -54,7 +65,7 @@ def search_plan(
         exact = values if values.dtype == precision else np.empty(len(values), precision)
         unfinished = solve(rows, block, exact, indices, counts)
         if unfinished < 0:
-            raise_not_finite(block, block)
+            raise_not_finite(observed_part(block, mask, rows)[0], block[:0])
         warn_unfinished(unfinished, block.dtype)
         if exact is not values:
             narrow(exact, values, counts)

@@ -17,15 +17,18 @@ from adl.coding.coder import Coder, check_mask
 from adl.coding.collect import Plan, collect_codes
 from adl.coding.dictionary import kept_dictionary
 from adl.coding.lasso import Lasso
+from adl.coding.nnls import NNLS
 from adl.coding.omp import OMP
 from adl.coding.transformer import SynthesisTransformer
 
 CODERS: dict[str, type[Coder]] = {
     "omp": OMP,
     "lasso": Lasso,
+    "nnls": NNLS,
     "basis_pursuit": BasisPursuit,
     "bayesian_pursuit": BayesianPursuit,
 }
+_IMPLIED = {"alpha": "lasso", "sum_to_one": "nnls", "noise_std": "bayesian_pursuit"}
 _OPTIONS = {method: signature(coder).parameters for method, coder in CODERS.items()}
 
 
@@ -38,10 +41,10 @@ class SparseCoder(SynthesisTransformer):
     Parameters
     ----------
     dictionary : array-like of shape (n_atoms, n_features)
-    method : {"omp", "lasso", "basis_pursuit", "bayesian_pursuit"}, optional
+    method : {"omp", "lasso", "nnls", "basis_pursuit", "bayesian_pursuit"}, optional
         The function of `adl` to use. By default "lasso" if ``alpha`` is given,
-        "bayesian_pursuit" if ``noise_std`` is, and else "omp".
-    n_nonzero_coefs, max_residual, selection, alpha, positive, noise_std
+        "nnls" if ``sum_to_one`` is, "bayesian_pursuit" if ``noise_std`` is, and else "omp".
+    n_nonzero_coefs, max_residual, selection, alpha, l2_weight, positive, sum_to_one, noise_std
         As for that function.
     sparse_output : bool
         Make ``transform`` return a ``csr_array``.
@@ -57,8 +60,10 @@ class SparseCoder(SynthesisTransformer):
     n_nonzero_coefs: int | None = None
     max_residual: float | None = None
     selection: str = "omp"
-    alpha: float | None = None
+    alpha: ArrayLike | None = None
+    l2_weight: float = 0.0
     positive: bool = False
+    sum_to_one: bool = False
     noise_std: float | None = None
     sparse_output: bool = False
     n_jobs: int | None = None
@@ -91,10 +96,7 @@ class SparseCoder(SynthesisTransformer):
         check_option(self.method, "method", (None, *CODERS))
         options = {name: getattr(self, name) for names in _OPTIONS.values() for name in names}
         given = {name: value for name, value in options.items() if _is_given(name, value)}
-        implied = (
-            "lasso" if "alpha" in given else "bayesian_pursuit" if "noise_std" in given else "omp"
-        )
-        method = self.method or implied
+        method = self.method or next((_IMPLIED[name] for name in _IMPLIED if name in given), "omp")
         unused = given.keys() - _OPTIONS[method].keys()
         if masked and not CODERS[method].takes_mask:
             unused.add("mask")
@@ -119,4 +121,4 @@ _DEFAULTS = {name: option.default for name, option in signature(SparseCoder).par
 
 def _is_given(name: str, value: Any) -> bool:
     default = _DEFAULTS[name]
-    return value is not None and (default is None or value != default)
+    return value is not None and (default is None or not np.array_equal(value, default))

@@ -4,20 +4,24 @@
 # within alpha elsewhere. The first condition is held throughout. Each step admits an atom that
 # breaks the second, the worst first, dropping any coefficient that reaches zero on the way. So the
 # objective falls at every step, and linearly dependent atoms need no special case.
+#
+# A ridge adds to G's diagonal. With a weight for each atom, alpha is zero and each correlation is
+# held less its weight, so the steps are the same.
 
-from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
 
 from adl._core.pursuit.dictionary cimport (
-    Atoms, Scratch, lay_out_scratch, must_stop, overlaps, subtract_overlaps,
+    Atoms, Scratch, correlations, lay_out_scratch, must_stop, overlaps, subtract_overlaps,
 )
 from adl._core.pursuit.support cimport (
-    Support, append, close_gap, explained, fresh_given, holds, lay_out_support, move, remove, solve,
+    Codes, Support, append, close_gap, explained, fresh_given, holds, lay_out_support, move, remove,
+    solve, write_code,
 )
 from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport dot
 from adl._core.simd.peaks cimport highest, mark_peaks, retire
-from adl._core.simd.vector cimport Vec, broadcast, epsilon, keep, lane_sum, lanes, load, real
+from adl._core.simd.rows cimport length
+from adl._core.simd.vector cimport epsilon, largest, real
 
 cdef enum:
     MOST_MISSES = 4
@@ -27,11 +31,20 @@ cdef cppclass Lasso[T]:
     Support[T] support
     Py_ssize_t limit  # no less than the dictionary's rank
     bint positive
+    T ridge
+    const T* weights  # NULL, or one an atom
     T noise  # of the correlations, at the end of a descent
     const T* initial  # c0
     T* correlations  # c, which are the scratch's scores
     T* signs  # of the support's coefficients
     Scratch[T] scratch
+
+cdef cppclass Rows[T]:  # of signals, and what differs between them
+    const T* X  # n x n_features, zero where masked; without atoms, n x n_atoms of correlations
+    Py_ssize_t n
+    const unsigned char* mask  # NULL, or like X
+    const T* weights  # NULL, or one an atom
+    Py_ssize_t weights_step  # to the next row's; 0 if all rows share them
 
 
 cdef inline void lay_out_lasso(
@@ -42,6 +55,7 @@ cdef inline void lay_out_lasso(
     lay_out_scratch[real](&p.scratch, D, n_rows, arena)
     carve[real](arena, &p.signs, limit + 1)
     p.limit, p.positive, p.correlations = limit, positive, p.scratch.scores
+    p.ridge, p.weights = 0, <const real*>NULL
 
 
 cdef inline object new_lasso(
@@ -62,11 +76,34 @@ cdef inline real* padded(Lasso[real]* p, Atoms[real]* D, const real* products) n
     return p.scratch.block
 
 
+cdef inline real less_weight(real correlation, real weight, bint positive) noexcept nogil:
+    """Of an atom outside the support."""
+    return correlation - (weight if positive else max(-weight, min(correlation, weight)))
+
+
+cdef inline void penalise(Lasso[real]* p, Atoms[real]* D) noexcept nogil:
+    """Take the ridge's slope and the weights off the correlations."""
+    cdef Support[real]* s = &p.support
+    cdef real* c = p.correlations
+    cdef const real* weights = p.weights
+    cdef bint positive = p.positive
+    cdef Py_ssize_t j
+    for j in range(s.size):
+        s.halfway[j] = c[s.atoms[j]] - p.ridge * s.coefs[j]
+        s.halfway[j] -= p.signs[j] * weights[s.atoms[j]] if weights else 0
+    for j in range(D.n_atoms if weights else 0):
+        c[j] = less_weight[real](c[j], weights[j], positive)
+    for j in range(s.size):
+        c[s.atoms[j]] = s.halfway[j]
+
+
 cdef inline Py_ssize_t strongest(Lasso[real]* p, Atoms[real]* D) noexcept nogil:
     """Recompute the correlations; return the atom with the largest, or -1."""
     subtract_overlaps[real](D, &p.support, p.support.coefs, p.initial, p.correlations, &p.scratch)
-    if p.positive:
-        mark_peaks(p.correlations, D.n_atoms, False, p.scratch.peaks)
+    if p.ridge or p.weights:
+        penalise(p, D)
+    if p.positive or p.ridge or p.weights:
+        mark_peaks(p.correlations, D.n_atoms, not p.positive, p.scratch.peaks)
     return highest(p.correlations, D.n_atoms, not p.positive, p.scratch.peaks)
 
 
@@ -151,8 +188,9 @@ cdef inline void enter_runners_up(
         if atom < 0 or not excess_of(p, atom, alpha) > least_excess:
             return
         excess = excess_of(p, atom, alpha)
-        squared_length = overlaps[real](D, s, atom)
-        p.correlations[atom] = p.initial[atom] - explained[real](s)
+        squared_length = overlaps[real](D, s, atom) + p.ridge
+        p.correlations[atom] = less_weight[real](p.initial[atom] - explained[real](s),
+                                                 p.weights[atom] if p.weights else 0, p.positive)
         if not excess_of(p, atom, alpha) > max(excess / 2, least_excess):
             misses += 1
         elif not enter(p, atom, squared_length, alpha):
@@ -171,7 +209,7 @@ cdef inline bint descend(Lasso[real]* p, Atoms[real]* D, real alpha) noexcept no
         if atom < 0:
             return True
         excess = excess_of(p, atom, alpha)
-        squared_length = overlaps[real](D, s, atom)
+        squared_length = overlaps[real](D, s, atom) + p.ridge
         noise, drift = abs(p.initial[atom]), 0
         for j in range(s.size):
             noise += abs(s.coefs[j] * s.given[j])
@@ -197,77 +235,65 @@ cdef inline bint solve_lasso(
     return descend(p, D, alpha)
 
 
-cdef inline real alpha_for_energy(Lasso[real]* p, real alpha, real surplus) noexcept nogil:
-    """The alpha that would lower the residual's energy by `surplus` if the signs stayed."""
-    cdef Py_ssize_t j
-    cdef real* signs = fresh_given[real](&p.support)
-    for j in range(p.support.size):
-        signs[j] = p.signs[j]
-    cdef real square = alpha * alpha - surplus / solve[real](&p.support)
-    return sqrt(square) if square > 0 else 0
+cdef inline bint descend_stably(Lasso[real]* p, Atoms[real]* D, real alpha) noexcept nogil:
+    """`descend` from an empty support.
 
-
-cdef inline real first_alpha(
-    const real* initial, Py_ssize_t n_atoms, real high, real energy
-) noexcept nogil:
-    """About the alpha that would explain this much energy if the atoms were orthonormal."""
-    cdef Py_ssize_t _, j
-    cdef real alpha = high / 4, excess
-    cdef Vec[real] square, level, total, count
-    for _ in range(3):  # Newton's method in alpha^2, from below
-        level, total = broadcast(alpha * alpha), broadcast(<real>0)
-        count, j = total, 0
-        while j < n_atoms:
-            square = load(initial + j) * load(initial + j)
-            total = total + keep(square > level, square - level)
-            count = count + keep(square > level, broadcast(<real>1))
-            j += lanes(initial)
-        excess = lane_sum(total) - energy
-        if not excess > 0:
-            break
-        alpha = sqrt(alpha * alpha + excess / lane_sum(count))
-    return alpha
-
-
-cdef inline bint solve_basis_pursuit(
-    Lasso[real]* p, Atoms[real]* D, const real* initial, real bound, real resolution,
-    real faintest,  # an atom that reaches less far along the residual does so by rounding error
-) noexcept nogil:
-    """Minimise |z|_1 with |x - zD| <= bound, given the correlations of an x of length one.
-
-    The lasso is solved for falling alpha. While the signs stay, the residual's energy is linear
-    in alpha^2, so Newton's method ends exactly. If the bound is out of reach, alpha falls to the
-    `resolution` of the data, and a last step takes it to zero.
+    Unpenalised atoms can make a support so nearly dependent that rounding hides what is left to
+    gain. A further penalty just above that rounding then keeps the coefficients in check.
     """
-    cdef Support[real]* s = &p.support
-    cdef Py_ssize_t _, j
-    cdef real surplus, noise, least, bulk = 0
-    p.initial, s.size = initial, 0
-    j = strongest[real](p, D)
-    if j < 0 or bound >= 1:
-        return True
-    cdef real high = abs(initial[j]), start = high, low = 0
-    cdef real energy = (1 - bound * bound) * overlaps[real](D, s, j)  # as if all were as long
-    cdef real alpha = first_alpha(initial, D.n_atoms, high, energy) if bound else high / 4
-    for _ in range(200):
-        settle(p, alpha)
-        if not descend(p, D, alpha):
-            return False
-        surplus, bulk = 1 - bound * bound, 0
-        for j in range(s.size):
-            surplus -= s.coefs[j] * (initial[s.atoms[j]] + p.correlations[s.atoms[j]])
-            bulk += abs(s.coefs[j] * initial[s.atoms[j]])
-        noise = 8 * epsilon(initial) * (1 + bulk)
-        least = max(resolution * start, faintest * sqrt(max(surplus + bound * bound, 0)))
-        if bound * bound < 100 * noise:  # too small to measure: it is met by no residual at all
-            surplus = 1
-        if abs(surplus) <= noise or high - low <= 4 * epsilon(initial) * high:
-            return True
-        if surplus > 0 and alpha <= 1.5 * least:
-            settle(p, <real>0)
-            return True
-        low, high = (low, alpha) if surplus > 0 else (alpha, high)
-        alpha = max(alpha_for_energy(p, alpha, surplus), alpha / 8, least)
-        if not low < alpha < high:
-            alpha = (low + high) / 2
-    return False
+    cdef Py_ssize_t _
+    cdef bint converged = descend(p, D, alpha)
+    if real is float or converged and p.noise <= 1e-9 * alpha:
+        return converged
+    cdef real further = 1e-9 * length(p.initial, D.n_atoms)
+    for _ in range(6):
+        if D.stopped or converged and p.noise <= further:
+            break
+        p.support.size, p.noise = 0, 0
+        converged = descend[real](p, D, alpha + further)
+        further *= 4
+    return converged
+
+
+cdef inline void describe_rows(
+    Rows[real]* rows, const real* X, Py_ssize_t n, const unsigned char* mask
+) noexcept nogil:
+    rows.X, rows.n, rows.mask, rows.weights = X, n, mask, <const real*>NULL
+
+
+cdef inline real* start_row(
+    Lasso[real]* p, Atoms[real]* D, Rows[real]* rows, Py_ssize_t i
+) noexcept nogil:
+    """Turn to row i = 0, 1, ... with an empty support; NULL if its correlations are not finite."""
+    cdef real* initial
+    if D.atoms:
+        initial = correlations[real](D, rows.X, rows.n, i, &p.scratch)
+    else:
+        initial = padded[real](p, D, rows.X + i * D.n_atoms)
+    if rows.mask:
+        D.observed = rows.mask + i * D.n_features
+    if rows.weights:
+        p.weights = rows.weights + i * rows.weights_step
+    p.initial, p.support.size, p.noise = initial, 0, 0
+    return initial if length[real](initial, D.n_atoms) <= largest(initial) else <real*>NULL
+
+
+cdef inline Py_ssize_t lasso_rows(
+    Lasso[real]* p, Atoms[real]* D, Rows[real]* rows, real alpha, double most_noise,
+    Codes[real]* codes,  # out: room for `limit` a row
+) noexcept nogil:
+    """Returns how many rows did not converge, or -1 if stopped or something is not finite.
+
+    Correlations that err by e leave the objective within a share 2 e / alpha of its least. A row
+    has not converged, and is the last to be coded, if e is over `most_noise`.
+    """
+    cdef Py_ssize_t i, unfinished = 0
+    for i in range(rows.n):
+        if not start_row(p, D, rows, i):
+            return -1
+        unfinished += not descend_stably(p, D, alpha)
+        if D.stopped or not write_code(&p.support, codes, i):
+            return -1
+        if p.noise > most_noise:
+            return unfinished + 1
+    return unfinished

@@ -6,6 +6,7 @@ from adl._core.pursuit.support cimport Support, fresh_given
 from adl._core.simd.arena cimport Arena, carve
 from adl._core.simd.blas cimport correlate, dot, gemm, lower_products, may_use_threads
 from adl._core.simd.peaks cimport block_count, block_size, block_vectors, mark_peaks, row_stride
+from adl._core.simd.rows cimport observe
 from adl._core.simd.thin_products cimport chosen_products, combine_rows
 from adl._core.simd.vector cimport (
     Vec, broadcast, epsilon, lanes, largest, load, magnitude, maximum, real, store,
@@ -23,6 +24,8 @@ cdef cppclass Atoms[T]:
     const T* gram  # NULL, or n_atoms x stride, padded with zeros
     const short* coarse  # NULL, or its 16-bit copy: see omp/coarse.pxd
     Py_ssize_t n_atoms, n_features, stride
+    const unsigned char* observed  # NULL or, without a Gram matrix, the features that count
+    T* seen  # with those: room for one atom
     T rounding  # of a product of two unit vectors; equal terms err alike, so it grows with length
     Checkpoint checkpoint  # NULL, or called now and then; anything but 0 stops the pursuits
     double spent  # multiply-adds since that call
@@ -41,6 +44,7 @@ cdef inline void describe(
     D.checkpoint, D.spent, D.stopped = <Checkpoint>NULL, 0, False
     D.atoms, D.gram, D.coarse = atoms, gram, <const short*>NULL
     D.n_atoms, D.n_features, D.stride = n_atoms, n_features, row_stride(n_atoms)
+    D.observed = NULL
     D.rounding = epsilon(atoms) * (4 + n_features / 256.0)
 
 
@@ -60,6 +64,7 @@ cdef inline void lay_out_scratch(
     carve[real](arena, &scratch.scores, row_stride((D.n_atoms + 127) & -128))  # the screens' spans
     carve[real](arena, &scratch.peaks, D.stride)
     carve[real](arena, &scratch.signal, D.n_features)
+    carve[real](arena, &D.seen, D.n_features)
     carve[real](arena, &scratch.block, min(n_rows, block_rows(D)) * D.stride)
 
 
@@ -141,12 +146,16 @@ cdef inline real overlaps(Atoms[real]* D, Support[real]* s, Py_ssize_t atom) noe
     """Set s.given to the atom's overlaps with the support; return its squared length."""
     cdef Py_ssize_t j, d = D.n_features
     cdef real* given = fresh_given[real](s)
+    cdef const real* row = D.atoms + atom * d if D.atoms else D.atoms
     if D.gram:
         for j in range(s.size):
             given[j] = D.gram[atom * D.stride + s.atoms[j]]
         return D.gram[atom * D.stride + atom]
-    support_products(D, s, D.atoms + atom * d)
-    return dot(D.atoms + atom * d, D.atoms + atom * d, d)
+    if D.observed:
+        observe(row, D.observed, d, D.seen)
+        row = D.seen
+    support_products(D, s, row)
+    return dot(row, row, d)
 
 
 cdef inline void synthesise(
@@ -154,6 +163,8 @@ cdef inline void synthesise(
 ) noexcept nogil:
     """signal = the weighted sum of the support's atoms."""
     combine_rows(D.atoms, D.n_features, <const int*>s.atoms, weights, s.size, signal)
+    if D.observed:
+        observe[real](signal, D.observed, D.n_features, signal)
 
 
 cdef inline void subtract_gram_rows(

@@ -9,9 +9,9 @@ from adl._estimator.base import parameters
 from adl._estimator.validation import check_integer
 from adl.classify.synthesis.base import BlockMethod, Classes, SynthesisClassifier
 from adl.classify.synthesis.class_coding import check_alpha, class_errors
+from adl.coding.by_size.many_atoms import RoughOMP, WorkingSetLasso
 from adl.coding.coder import BlockEncoder
 from adl.coding.lasso import Lasso
-from adl.coding.many_atoms import RoughOMP, WorkingSetLasso
 from adl.coding.omp import OMP
 
 _DEFAULT_ALPHA = 0.1
