@@ -31,7 +31,7 @@ def scan(sigma):
 
 
 def recording():
-    """We estimate the noise. The wavelets are given it; the hard threshold was tuned on the truth."""
+    """Ours is blind. The wavelets are given sigma, or a hard threshold tuned on the truth."""
     clean = np.load(data_path("ecg.npy")).astype(float)
     noisy = with_noise(clean, 0.1)
 

@@ -27,11 +27,11 @@ cdef inline void multiply_columns(
     float* C, Py_ssize_t ldc, Py_ssize_t n_vectors,
 ) noexcept nogil:
     """The first one or two vectors of each row of C = A B."""
-    cdef Py_ssize_t top, i, j, k, n = lanes(A)
+    cdef Py_ssize_t i, j, k, n = lanes(A)
     cdef Py_ssize_t height = BLOCK_ROWS if n == 16 else BLOCK_ROWS // n_vectors  # by the registers
     cdef Vec[float] totals[2 * BLOCK_ROWS]
     cdef Vec[float] a
-    for top in range((rows + height - 1) // height):
+    for _ in range((rows + height - 1) // height):
         for i in range(height * n_vectors):
             totals[i] = broadcast(<float>0)
         for k in range(inner):

@@ -79,6 +79,8 @@ class Tiling:
         self.totals = np.zeros((2, *shape), np.float32)
         self.n_corners = [n - side + 1 for n, side in zip(shape, patch_shape, strict=True)]
         side = _TILE_SIDES[count_axes(shape)]
+        if max(self.n_corners) <= side and wanted is None:  # so that threads can share it
+            side //= 2
         deep, down, across = (_spans(n, side) for n in self.n_corners)
         # Down the columns of a strip, so that a run of tiles is a compact region.
         self.tiles = [
