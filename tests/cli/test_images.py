@@ -59,7 +59,7 @@ def test_the_mask_applies_to_the_picture_as_it_is_shown():
         ("denoise in.png --sigma 3,4", "2 channels"),
         ("denoise in.png --format tif", "leave out --format"),
         ("denoise in.png --axes YX", "names 2 axes"),
-        ("inpaint in.png", "give a mask"),
+        ("inpaint in.png", "give a mask, or --bad-pixels"),
         ("denoise in.png --jobs 0", "n_jobs"),
         ("inpaint in.png small.png", "the mask is 9x7 pixels but the image is 40x30"),
         ("inpaint in.png white.png", "nothing is known"),
@@ -109,4 +109,4 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch):
 def test_help_does_not_import_numpy():
     code = "import sys; sys.modules['numpy'] = None; from adl.cli import main; main(['--help'])"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert all(command in run.stdout for command in ("inpaint", "denoise", "demo"))
+    assert all(command in run.stdout for command in ("inpaint", "denoise", "deblur", "demo"))

@@ -65,9 +65,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_output(predict, "the CSV file (default: print it)")
     _add_output(encode, "an .npz of codes and names, or an .npy", required=True)
 
-    inpaint = add("images", "inpaint", "fill in missing pixels")
+    inpaint = add("images", "inpaint", "fill in missing, hot or dead pixels")
     denoise = add("images", "denoise", "remove noise from pictures, volumes or signals")
-    for parser in (inpaint, denoise):
+    deblur = add("images", "deblur", "undo a known blur")
+    for parser in (inpaint, denoise, deblur):
         _add_restoring(parser, "+" if parser is denoise else 1)
         parser.add_argument(
             "--method",
@@ -83,6 +84,16 @@ def build_parser() -> argparse.ArgumentParser:
         help="a picture or array of the same size, white where missing (default: the NaNs)",
     ).required = False
     inpaint.add_argument("--invert-mask", action="store_true", help="black marks what is missing")
+    inpaint.add_argument("--bad-pixels", action="store_true", help="fill hot and dead pixels too")
+    deblur.add_argument(
+        "psf", type=Path, help="the point-spread function: a grey picture, a stack or an array"
+    )
+    deblur.add_argument(
+        "--sigma",
+        type=float,
+        nargs=1,
+        help="standard deviation of the noise, in the file's units (default: estimated)",
+    )
     noise = denoise.add_mutually_exclusive_group()
     noise.add_argument("--sigma", type=_numbers, metavar="S[,S...]", help=_SIGMA)
     noise.add_argument(
@@ -91,7 +102,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="FILE",
         help="estimate the noise once, in this file, for every input and frame",
     )
-    for parser in (train, predict, encode, inpaint, denoise):
+    for parser in (train, predict, encode, inpaint, denoise, deblur):
         parser.add_argument("--jobs", type=int, help="threads (default: all usable cores)")
 
     demo = add(

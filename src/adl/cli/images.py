@@ -1,4 +1,4 @@
-"""``adl denoise`` and ``adl inpaint``."""
+"""``adl denoise``, ``adl deblur`` and ``adl inpaint``."""
 
 from argparse import Namespace
 from collections.abc import Callable, Sequence
@@ -15,6 +15,7 @@ from adl._io.pictures.layout import SPACE, find_layout
 from adl.cli import no_data
 from adl.cli.batch import run_job
 from adl.cli.masks import lay_over, read_masks
+from adl.cli.psf import fit_psf, read_psf
 
 _PART_NAMES = {1: "signal", 2: "slice", 3: "volume"}
 
@@ -89,6 +90,27 @@ def denoise(arguments: Namespace) -> None:
     run_job(arguments, job, arguments.noise_from)
 
 
+def deblur(arguments: Namespace) -> None:
+    sigma = _check_numbers(arguments)
+    psf, weights = read_psf(arguments.psf)
+
+    def job(path: Path, output: Path, verbose: bool) -> str:
+        file = _File(path, arguments, is_volume=weights.squeeze().ndim == 3)
+        fitted = [
+            fit_psf(psf, weights, source, layout)
+            for source, layout in zip(file.sources, file.layouts, strict=True)
+            for _ in layout.parts(source.pixels)
+        ]
+
+        def restore(number: int, pixels: np.ndarray, **options: Any) -> Any:
+            return no_data.deblur(pixels, fitted[number], sigma, **options)
+
+        file.restore(output, restore, verbose)
+        return ""
+
+    run_job(arguments, job, arguments.psf)
+
+
 def inpaint(arguments: Namespace) -> None:
     _check_numbers(arguments)
     masks = arguments.mask and read_masks(arguments.mask)
@@ -98,16 +120,18 @@ def inpaint(arguments: Namespace) -> None:
     def job(path: Path, output: Path, verbose: bool) -> str:
         file, counts = _File(path, arguments), []
         marked = masks and file.cut(lay_over(masks, file.sources, file.layouts))
-        if not masks and all(np.isfinite(p).all() for p in file.parts):
-            raise ValueError("there is no NaN to fill; give a mask")
+        if not (masks or arguments.bad_pixels) and all(np.isfinite(p).all() for p in file.parts):
+            raise ValueError("there is no NaN to fill; give a mask, or --bad-pixels")
 
         def restore(number: int, pixels: np.ndarray, **options: Any) -> Any:
             missing = marked[number] ^ arguments.invert_mask if masks else ~np.isfinite(pixels)
+            if arguments.bad_pixels:
+                missing = missing | no_data.bad_pixels(pixels, **options)
             counts.append(np.count_nonzero(missing.any(axis=-1)))
             return no_data.inpaint(pixels, missing, **options)
 
         file.restore(output, restore, verbose)
-        return "" if masks else f"filled {sum(counts):,} pixels"
+        return "" if masks and not arguments.bad_pixels else f"filled {sum(counts):,} pixels"
 
     run_job(arguments, job, arguments.mask)
 

@@ -37,6 +37,25 @@ def denoise(pixels: np.ndarray, sigma: Any, no_data: float | None, **options: An
     return np.where(void | (restored == no_data), pixels, restored)
 
 
+def deblur(
+    pixels: np.ndarray, psf: np.ndarray, sigma: Any, no_data: float | None, **options: Any
+) -> np.ndarray:
+    if (void := _void(pixels, no_data)) is None:
+        return image.deblur(pixels, psf, sigma, **options)
+    if sigma is None:
+        sigma = float(estimate_noise(pixels, no_data, **options).sigma.max())
+    restored = image.deblur(_filled(pixels, void, options), psf, sigma, **options)
+    return np.where(void | (restored == no_data), pixels, restored)
+
+
+def bad_pixels(pixels: np.ndarray, no_data: float | None, **options: Any) -> np.ndarray:
+    """Hot, dead or not finite. The stated value is none of these."""
+    void = _void(pixels, no_data)
+    seen = pixels if void is None else _filled(pixels, void, options)
+    bad = image.bad_pixels(seen, channel_axis=-1, has_alpha=options["has_alpha"])
+    return bad if void is None else bad & ~void
+
+
 def inpaint(
     pixels: np.ndarray, missing: np.ndarray, no_data: float | None, **options: Any
 ) -> np.ndarray:
