@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import nibabel
 import numpy as np
@@ -69,6 +70,14 @@ def test_ambiguous_axes_are_refused_until_named(shape, axes, capsys):
     assert axes in message
     run(f"denoise in.npy --sigma 10 --axes {axes} -o out.npy")
     assert_array_equal(np.load("out.npy"), denoise(values, 10, channel_axis=axes.index("C")))
+
+
+def test_a_large_array_stays_on_the_disk(monkeypatch):
+    monkeypatch.setattr("adl.image.denoise", spy := Mock(wraps=denoise))
+    np.save("in.npy", noisy(VOLUME))
+    run("denoise in.npy --sigma 10 -o out.npy")
+    assert isinstance(spy.call_args.args[0], np.memmap)
+    assert isinstance(spy.call_args.kwargs["out"], np.memmap)
 
 
 def test_arrays_and_pictures_become_each_other():

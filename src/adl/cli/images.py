@@ -41,7 +41,10 @@ class _File:
         return [part for layout, values in pairs for part in layout.parts(values)]
 
     def restore(self, output: Path, restore: Callable[..., Any], verbose: bool) -> None:
-        """Write ``restore(number, pixels, **options)`` in the place of each part."""
+        """Write ``restore(number, pixels, out, **options)`` in the place of each part.
+
+        ``out`` is that place if it is apart from the pixels, as in a memory map, and else None.
+        """
         total = len(self.parts)
         chosen = {"method": self.method, "verbose": verbose and total == 1}
         with (
@@ -50,8 +53,9 @@ class _File:
         ):
             for number, result in enumerate(self.cut(results)):
                 pixels, options = self.parts[number], self.options[number]
+                out = None if np.may_share_memory(pixels, result) else result
                 try:
-                    result[...] = restore(number, pixels, **options, **chosen)
+                    result[...] = restore(number, pixels, out, **options, **chosen)
                 except ValueError as error:
                     place = f"{self.unit} {number + 1} of {total}: " if total > 1 else ""
                     raise ValueError(f"{place}{error}") from error
@@ -70,7 +74,7 @@ def denoise(arguments: Namespace) -> None:
     def job(path: Path, output: Path, verbose: bool) -> str:
         file, found = _File(path, arguments), []
 
-        def restore(number: int, pixels: np.ndarray, **options: Any) -> Any:
+        def restore(number: int, pixels: np.ndarray, out: Any, **options: Any) -> Any:
             if shared and pixels.dtype.name != dtype:
                 raise ValueError(
                     f"its samples are {pixels.dtype.name}, but the noise was measured in {dtype}"
@@ -78,7 +82,7 @@ def denoise(arguments: Namespace) -> None:
             noise = shared
             if sigma is None:
                 found.append(noise := shared or no_data.estimate_noise(pixels, **options))
-            return no_data.denoise(pixels, sigma, noise=noise, **options)
+            return no_data.denoise(pixels, sigma, noise=noise, out=out, **options)
 
         file.restore(output, restore, verbose)
         if not found:
@@ -102,7 +106,7 @@ def deblur(arguments: Namespace) -> None:
             for _ in layout.parts(source.pixels)
         ]
 
-        def restore(number: int, pixels: np.ndarray, **options: Any) -> Any:
+        def restore(number: int, pixels: np.ndarray, out: Any, **options: Any) -> Any:
             return no_data.deblur(pixels, fitted[number], sigma, **options)
 
         file.restore(output, restore, verbose)
@@ -123,7 +127,7 @@ def inpaint(arguments: Namespace) -> None:
         if not (masks or arguments.bad_pixels) and all(np.isfinite(p).all() for p in file.parts):
             raise ValueError("there is no NaN to fill; give a mask, or --bad-pixels")
 
-        def restore(number: int, pixels: np.ndarray, **options: Any) -> Any:
+        def restore(number: int, pixels: np.ndarray, out: Any, **options: Any) -> Any:
             missing = marked[number] ^ arguments.invert_mask if masks else ~np.isfinite(pixels)
             if arguments.bad_pixels:
                 missing = missing | no_data.bad_pixels(pixels, **options)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from adl._estimator.validation import check_memory
 from adl._io.atomic import replacing
 from adl._io.pictures import arrays
 from adl._io.pictures.arrays import ARRAY_FORMATS, Array, ending
@@ -60,6 +61,7 @@ def editing(
             yield [mapped]
             mapped.flush()
         return
+    check_memory(first.pixels.shape, first.pixels.dtype, f"The values of {path}")
     sources = [replace(each, pixels=np.require(each.pixels, requirements="W")) for each in sources]
     yield [each.pixels for each in sources]
     sources = [each.within_depth() if isinstance(each, Picture) else each for each in sources]
