@@ -36,7 +36,8 @@ def test_a_point_spread_function_in_any_file(name):
         Image.fromarray(PSF).convert(name[:-4]).save(name)
     assert main(["deblur", "in.png", name, "--sigma", "1", "-o", "out.png"]) == 0
     assert_allclose(Image.open("out.png"), deblur(BLURRED, PSF, 1), atol=1)
-    assert error(Image.open("out.png")) < 0.5 * error(BLURRED)
+    turned = deblur(BLURRED, PSF[::-1, ::-1], 1)
+    assert error(Image.open("out.png")) < min(error(BLURRED), error(turned))
 
 
 @pytest.mark.parametrize("depth", [1, 3, 5])
