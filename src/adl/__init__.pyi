@@ -26,6 +26,7 @@ from .coding.nnls import nnls as nnls
 from .coding.omp import omp as omp
 from .coding.sparse_coder import SparseCoder as SparseCoder
 from .synthesis.bayesian import BayesianKSVD as BayesianKSVD
+from .synthesis.dictionary_learning import DictionaryLearning as DictionaryLearning
 from .synthesis.ksvd import KSVD as KSVD
 from .synthesis.minibatch import MiniBatchKSVD as MiniBatchKSVD
 

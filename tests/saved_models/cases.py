@@ -65,6 +65,7 @@ SMALL = {
     "KSVD": partial(adl.KSVD, 8, n_nonzero_coefs=3, **FEW),
     "BayesianKSVD": partial(adl.BayesianKSVD, 8, n_nonzero_coefs=3, **FEW),
     "MiniBatchKSVD": partial(adl.MiniBatchKSVD, 8, n_nonzero_coefs=3, **FEW),
+    "DictionaryLearning": partial(adl.DictionaryLearning, 8, **FEW),
     "ADLClassifier": partial(adl.ADLClassifier, 16, **FEW),
     "SparseCodeClassifier": partial(adl.SparseCodeClassifier, coder="passthrough"),
     "ImageClassifier": partial(adl.ImageClassifier, 6, **PATCHES),
@@ -110,7 +111,7 @@ for name in ("ADL", "KernelADL", "SparseCoder", *SYNTHESIS_LEARNERS):
     add(name, "sparse", sparse_output=True)
 for name in ("ADL", *SYNTHESIS_LEARNERS):
     add(name, "warm", warm_start=True, init=ATOMS[: SMALL[name]().n_components], n_fits=2)
-for name in ("ADL", "MiniBatchKSVD"):
+for name in ("ADL", "MiniBatchKSVD", "DictionaryLearning"):
     add(name, "stream", learn="partial_fit", n_fits=3)
     add(name, "stream-float32", learn="partial_fit", n_fits=3, dtype=np.float32)
 for name in ("ADLClassifier", "SparseCodeClassifier", "ImageClassifier"):
@@ -148,6 +149,9 @@ for name in SYNTHESIS_LEARNERS:
 add("KSVD", "exact", update="exact")
 add("KSVD", "means", n_nonzero_coefs=None, fixed_coefficient=True)
 add("MiniBatchKSVD", "stream-masked", learn="partial_fit", n_fits=3, masked=True, batch_size=16)
+add("DictionaryLearning", "positive", alpha=1.0, positive_code=True, positive_dict=True)
+add("DictionaryLearning", "elastic", l2_weight=0.5, masked=True, sparse_output=True)
+add("DictionaryLearning", "warm", warm_start=True, init=ATOMS[:8], n_fits=2)
 
 each("ADLClassifier", "whiten", (False, True, "scale", "unit", "within"))
 add("ADLClassifier", "soft", alpha=0.5)

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from inspect import get_annotations, signature
 from numbers import Integral
-from typing import Any, Concatenate, ParamSpec, TypeVar, dataclass_transform
+from typing import Any, Concatenate, ParamSpec, TypeVar, cast, dataclass_transform
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -45,6 +45,11 @@ def parameters(estimator: type[Model]) -> type[Model]:
     return estimator
 
 
+@cache
+def _flags(kind: type) -> list[str]:
+    return [key for key, each in signature(kind).parameters.items() if type(each.default) is bool]
+
+
 def fitting(
     fit: Callable[Concatenate[Model, Arguments], Model],
 ) -> Callable[Concatenate[Model, Arguments], Model]:
@@ -58,9 +63,8 @@ def fitting(
     def all_or_nothing(self: Model, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Model:
         before = dict(vars(self))
         check_n_jobs(before.get("n_jobs"))
-        for name, parameter in signature(type(self)).parameters.items():
-            flag, default = before.get(name), parameter.default
-            if isinstance(default, bool) and not isinstance(flag, Integral | np.bool_ | None):
+        for name in _flags(cast(Any, type(self))):
+            if not isinstance(flag := before.get(name), Integral | np.bool_ | None):
                 raise ValueError(f"{name} must be True or False, not {flag!r}.")
         try:
             # Transformers that are fitted along the way must give arrays, not data frames.

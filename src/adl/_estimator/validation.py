@@ -114,7 +114,10 @@ def read_rows(
     X: np.ndarray, rows: slice | np.ndarray, dtype: DTypeLike, name: str | None = "X"
 ) -> np.ndarray:
     """Some rows as a kernel needs them. They are checked to be finite unless ``name`` is None."""
-    block = X[rows]
+    # take is up to four times as fast on short rows, but would copy any other layout whole.
+    plain = isinstance(X, np.ndarray) and X.flags.c_contiguous and X.flags.aligned
+    listed = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+    block = X.take(rows, axis=0) if plain and listed else X[rows]  # type: ignore[arg-type]
     if block.dtype != dtype or not block.flags.aligned:
         with np.errstate(over="ignore"):
             block = np.array(block, dtype=dtype, order="K")

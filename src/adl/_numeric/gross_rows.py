@@ -21,6 +21,8 @@ def all_lengths(
 ) -> np.ndarray:
     """The lengths of the rows that ``read`` gives, a chunk at a time."""
     chunks = row_chunks(shape[0], 16 * shape[1], 16 * shape[1])
+    if len(chunks) == 1:
+        return row_norms(read(chunks[0]))
     return np.concatenate(map_tasks(lambda rows: row_norms(read(rows)), chunks, n_jobs))
 
 
@@ -46,7 +48,7 @@ def length_limit(lengths: np.ndarray, least: float = 0.0) -> float:
 
 
 def remembered(earlier_lengths: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    return np.append(earlier_lengths, lengths[-_REMEMBERED:])[-_REMEMBERED:]
+    return np.concatenate([earlier_lengths, lengths[-_REMEMBERED:]])[-_REMEMBERED:]
 
 
 def shortenings(lengths: np.ndarray, limit: float) -> np.ndarray:

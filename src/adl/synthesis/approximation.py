@@ -6,6 +6,7 @@ from itertools import pairwise, starmap
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.sparse import csr_array
 
 from adl._core import kernels
 from adl._core.threads.budget import thread_count
@@ -62,6 +63,10 @@ class Approximation:
 
     def code(self, coder: Plan, atoms: np.ndarray) -> None:
         """Code the samples over ``atoms``, which later steps change in place."""
+        self.sort_by_atom(self.codes(coder, atoms))
+
+    def codes(self, coder: Plan, atoms: np.ndarray) -> csr_array:
+        """The samples' codes. Only their residuals and errors are kept."""
 
         def encode(rows: slice, *code: np.ndarray) -> None:
             coder.encode(rows, *code)
@@ -74,10 +79,14 @@ class Approximation:
         self.atoms = atoms
         for name in ("coefs", "rows"):
             vars(self).pop(name, None)  # so that three sets are never held
-        codes = collect_codes(coder._replace(encode=encode), n_jobs=self.n_jobs)
-        by_atom = codes.tocsc()  # atom k has entries starts[k] to starts[k + 1] - 1
-        self.coefs, self.rows = by_atom.data, by_atom.indices.astype(np.intc, copy=False)
-        self.starts = by_atom.indptr.astype(np.intp)
+        return collect_codes(coder._replace(encode=encode), n_jobs=self.n_jobs)
+
+    def sort_by_atom(self, codes: csr_array) -> None:
+        """Keep the codes so that atom k has entries ``starts[k]`` to ``starts[k + 1] - 1``."""
+        by_row = codes.data, np.asarray(codes.indices, np.intc), codes.indptr.astype(np.intp)
+        self.coefs, self.rows = np.empty_like(by_row[0]), np.empty_like(by_row[1])
+        self.starts = np.zeros(codes.shape[1] + 1, np.intp)
+        kernels.ksvd.sort_by_atom(*by_row, self.coefs, self.rows, self.starts)
         self.n_users = self.starts[1:] - self.starts[:-1]
 
     def update_atoms(
@@ -86,14 +95,21 @@ class Approximation:
         thresholds: np.ndarray | None = None,
         inertia: np.ndarray | None = None,
         n_sweeps: int = 1,
+        measure: bool = True,
     ) -> None:
-        """Sweep rank-1 updates over the atoms, their coefficients and the residuals."""
+        """Sweep rank-1 updates over the atoms, their coefficients and the residuals.
+
+        The errors stay as they were unless ``measure``.
+        """
         plain = self.mask is None and thresholds is None
         most_moves = 1 if not exact else _SVD_MOVES if plain else _OTHER_MOVES
         levels = [np.zeros(len(self.atoms)) if a is None else a for a in (thresholds, inertia)]
         for _ in range(n_sweeps if len(self.coefs) else 0):
             self._sweep(most_moves, *levels)
+        if measure:
+            self._measure()
 
+    def _measure(self) -> None:
         def measure(rows: slice) -> None:
             self.errors[rows] = row_norms(self.residuals[rows])
 

@@ -1,4 +1,4 @@
-"""What the K-SVD learners share: their start, and coding and scoring samples."""
+"""What the synthesis learners share: their start, and coding and scoring samples."""
 
 from functools import partial
 from typing import Any
@@ -16,7 +16,7 @@ from adl._estimator.validation import (
     read_rows,
     working_dtype,
 )
-from adl._numeric.gross_rows import length_limit, shortenings
+from adl._numeric.gross_rows import length_limit, shortened, shortenings
 from adl._numeric.linalg import row_norms, unit_rows
 from adl._numeric.starting_atoms import given_start, named_start
 from adl.coding.coder import check_mask
@@ -30,6 +30,7 @@ from adl.synthesis.scoring import held_out_errors, sample_costs
 
 _PARALLEL = 0.003  # a squared sine, below which rows differ by little but a shared offset
 _MOST_OFFSETS = 16
+_DRAWS = 4
 
 
 def without_offset(rows: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -73,6 +74,25 @@ def drawn_samples(
         samples = np.where(seen, samples, totals / seen.sum(axis=1, keepdims=True).clip(1))
     check_finite(samples)
     return distinct_rows(samples)
+
+
+def spanning_samples(samples: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Up to ``count`` unit samples, each drawn by its distance from the span of those before.
+
+    Of a few draws, the one that explains most is kept, as in greedy K-means++.
+    """
+    lengths = row_norms(samples)
+    rests = shortened(samples, length_limit(lengths)).astype(np.float64)
+    rests /= abs(rests).max() or 1
+    chosen: list[int] = []
+    while len(chosen) < count and (squares := np.vecdot(rests, rests)).max() > 1e-10:
+        drawn = rng.choice(len(rests), _DRAWS, p=squares / squares.sum())
+        directions = unit_rows(rests[drawn])
+        parts = directions @ rests.T
+        best = np.vecdot(parts, parts).argmax()
+        rests -= np.outer(parts[best], directions[best])
+        chosen.append(drawn[best])
+    return unit_rows(samples[chosen])
 
 
 class SynthesisLearner(SynthesisTransformer):
@@ -166,8 +186,16 @@ class SynthesisLearner(SynthesisTransformer):
     def _approximation(
         self, X: np.ndarray, mask: np.ndarray | None, earlier_lengths: ArrayLike = ()
     ) -> Approximation:
-        bound = check_number(self.max_residual or 0, "max_residual")
-        return Approximation(X, mask, working_dtype(X), bound, self.n_jobs, earlier_lengths)
+        least = self._least_length()
+        return Approximation(X, mask, working_dtype(X), least, self.n_jobs, earlier_lengths)
+
+    def _least_length(self) -> float:
+        """Samples no longer than this have an empty code."""
+        return check_number(self.max_residual or 0, "max_residual")
+
+    def _can_correct_offsets(self, shape: tuple[int, ...]) -> bool:
+        """Whether a code can hold an offset and, with either sign, a difference from it."""
+        return self._pursuit().limit(shape) > 1
 
     def _starting_atoms(
         self, X: np.ndarray, mask: np.ndarray | None, rng: np.random.Generator, resume: bool
@@ -181,15 +209,19 @@ class SynthesisLearner(SynthesisTransformer):
             check_option(self.init, "init", ("samples", "random", "dct"))
             atoms = np.empty((0, d))
             if self.init == "samples":
-                # Long samples weigh most in the error, so they are drawn in proportion to length.
-                samples = drawn_samples(X, mask, 6 * size, rng)
-                lengths = row_norms(samples)
-                keys = lengths / shortenings(lengths, length_limit(lengths))
-                keys /= rng.exponential(size=len(samples))
-                chosen = np.argsort(-keys, kind="stable")[: min(size, np.count_nonzero(keys))]
-                atoms = unit_rows(samples[chosen])
-                if self._pursuit().limit((size, d)) > 1:  # else no atom could join an offset
-                    atoms = _offsets_apart(atoms)
+                atoms = self._sampled_atoms(X, mask, size, rng)
             if len(atoms) < size:
                 atoms = np.vstack([atoms, named_start(self.init, size - len(atoms), d, rng)])
         return np.ascontiguousarray(atoms, working_dtype(X))
+
+    def _sampled_atoms(
+        self, X: np.ndarray, mask: np.ndarray | None, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Long samples weigh most in the error, so they are drawn in proportion to length."""
+        samples = drawn_samples(X, mask, 6 * count, rng)
+        lengths = row_norms(samples)
+        keys = lengths / shortenings(lengths, length_limit(lengths))
+        keys /= rng.exponential(size=len(samples))
+        chosen = np.argsort(-keys, kind="stable")[: min(count, np.count_nonzero(keys))]
+        atoms = unit_rows(samples[chosen])
+        return _offsets_apart(atoms) if self._can_correct_offsets((count, X.shape[1])) else atoms

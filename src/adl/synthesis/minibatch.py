@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY
 from functools import partial
-from itertools import count, pairwise, starmap
+from itertools import count
 from typing import Self
 
 import numpy as np
@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from adl._estimator.base import fitting, parameters
 from adl._estimator.iteration import Callback, Pass, iterate
-from adl._estimator.validation import Seed, as_generator, check_integer, read_rows
+from adl._estimator.validation import Seed, as_generator, check_integer
 from adl._numeric.gross_rows import remembered
-from adl.coding.coder import check_mask
 from adl.coding.dictionary import Dictionary
 from adl.synthesis.base import SynthesisLearner
+from adl.synthesis.batches import in_order, open_samples, read_batches, shuffled
 from adl.synthesis.prior import Prior
 from adl.synthesis.replacement import replace_unused, split_overloaded
 
@@ -72,22 +72,23 @@ class MiniBatchKSVD(SynthesisLearner):
 
     @fitting
     def fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
-        """Learn from X, which may be a memmap: only a batch at a time is read.
+        """Learn from X, which may be a memmap or a Dask array: it is only read in parts.
 
         With a ``mask``, only the entries where it is True count; the others may be NaN.
         """
         rng = as_generator(self.random_state)
         X, mask, stream = self._begin(X, mask, rng, self.warm_start)
-        n_batches = self._batch_count(len(X), stream)
+        size = self._batch_size(stream)
+        n_batches = -(-len(X) // size)
 
         def passes() -> Iterator[Pass | None]:
             for index in count():
                 totals = np.zeros(2)
-                for batch, rows in enumerate(np.array_split(rng.permutation(len(X)), n_batches)):
-                    if batch:
+                for place, batch in enumerate(read_batches(X, mask, shuffled(X, size, rng))):
+                    if place:
                         yield None
-                    settling = index * n_batches + batch >= 0.8 * self.max_iter * n_batches
-                    totals += self._learn(stream, X, mask, np.sort(rows), not settling)
+                    settling = index * n_batches + place >= 0.8 * self.max_iter * n_batches
+                    totals += self._learn(stream, *batch, not settling)
                 so_far = stream | {"atoms": stream["atoms"].copy()}
                 yield Pass(totals[0], partial(self._record, so_far), n_nonzero=totals[1])
 
@@ -97,9 +98,8 @@ class MiniBatchKSVD(SynthesisLearner):
     def partial_fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
         """Learn from these samples once, in their order, and a batch at a time if they are many."""
         X, mask, stream = self._begin(X, mask, as_generator(self.random_state), True)
-        n_batches = self._batch_count(len(X), stream)
-        batches = starmap(slice, pairwise(len(X) * i // n_batches for i in range(n_batches + 1)))
-        error = sum(self._learn(stream, X, mask, rows, True)[0] for rows in batches)
+        batches = read_batches(X, mask, in_order(X, self._batch_size(stream)))
+        error = sum(self._learn(stream, *batch, True)[0] for batch in batches)
         self._record(stream)
         self.objective_ = np.append(getattr(self, "objective_", []), error)
         self.n_iter_ = len(self.objective_)
@@ -110,8 +110,7 @@ class MiniBatchKSVD(SynthesisLearner):
     ) -> tuple[np.ndarray, np.ndarray | None, dict]:
         """Checked input, and a copy of the stream's state: a failed call changes nothing."""
         resume = resume and hasattr(self, "components_")
-        X = self._check_input(X, reset=not resume)
-        mask = check_mask(mask, X)
+        X, mask = open_samples(self, X, mask, reset=not resume)
         atoms = self._starting_atoms(X, mask, rng, resume)
         zeros = np.zeros(len(atoms))
         fresh = {"energies": zeros, "idle": zeros, "count": 0.0, "seen": 0, "unreviewed": 0.0}
@@ -119,21 +118,15 @@ class MiniBatchKSVD(SynthesisLearner):
         prior = self._fitted_prior() if resume else None
         return X, mask, fresh | (self._stream if resume else {}) | {"atoms": atoms, "prior": prior}
 
-    def _batch_count(self, n_samples: int, stream: dict) -> int:
+    def _batch_size(self, stream: dict) -> int:
         size = max(1024, 4 * len(stream["atoms"])) if self.batch_size is None else self.batch_size
-        return -(-n_samples // check_integer(size, "batch_size"))
+        return check_integer(size, "batch_size")
 
     def _learn(
-        self,
-        stream: dict,
-        X: np.ndarray,
-        mask: np.ndarray | None,
-        rows: np.ndarray | slice,
-        split: bool,
+        self, stream: dict, X: np.ndarray, mask: np.ndarray | None, split: bool
     ) -> tuple[float, int]:
-        """Update the stream from some rows; return their coding error and non-zeros."""
+        """Update the stream from a batch; return their coding error and non-zeros."""
         atoms = stream["atoms"]
-        X, mask = read_rows(X, rows, atoms.dtype, None), None if mask is None else mask[rows]
         fit = self._approximation(X, mask, stream["lengths"])
         stream["lengths"] = remembered(stream["lengths"], fit.lengths)
         prior = stream["prior"] if fit.observed < 1 else None
@@ -143,18 +136,21 @@ class MiniBatchKSVD(SynthesisLearner):
         stream["seen"] += len(X)
         fade = (1 - len(X) / stream["seen"]) ** _FORGETTING
         inertia = fade * stream["energies"] * fit.observed
-        fit.update_atoms(exact=False, inertia=np.sqrt(inertia))
+        stream["idle"] = np.where(fit.n_users, 0, stream["idle"] + uses)
+        stream["unreviewed"] += uses
+        split = split and stream["unreviewed"] > _REVIEW and uses > _PATIENCE
+        replace = self.replace_atoms and (split or stream["idle"].max() > _PATIENCE)
+        measure = replace or mask is not None
+        fit.update_atoms(exact=False, inertia=np.sqrt(inertia), measure=measure)
         stream["energies"] = fade * stream["energies"] + fit.atom_energies()
         stream["count"] = fade * stream["count"] + len(X)
         stream["noise"] += (fit.unseen_variance() - stream["noise"]) * len(X) / stream["count"]
         if 0 < fit.observed < 1:
             variances = stream["energies"] / stream["count"]
             stream["prior"] = Prior.measured(variances, stream["noise"], fit.observed)
-        stream["idle"] = np.where(fit.n_users, 0, stream["idle"] + uses)
-        stream["unreviewed"] += uses
-        if self.replace_atoms:
+        if replace:
             moved = replace_unused(fit, stream["idle"] > _PATIENCE)
-            if split and stream["unreviewed"] > _REVIEW and uses > _PATIENCE:
+            if split:
                 stream["unreviewed"] = 0.0
                 energies = stream["energies"] * (len(X) / stream["count"])
                 moved = np.append(moved, split_overloaded(fit, energies))

@@ -27,7 +27,7 @@ def worst_samples(
     return distinct_rows(samples)
 
 
-def replace_unused(fit: Approximation, unused: np.ndarray) -> np.ndarray:
+def replace_unused(fit: Approximation, unused: np.ndarray, signed: bool = True) -> np.ndarray:
     """Turn the atoms where ``unused`` holds into the worst coded samples; return those changed.
 
     Of two equal atoms, pursuit only ever uses the first, so this removes exact duplicates too.
@@ -37,7 +37,7 @@ def replace_unused(fit: Approximation, unused: np.ndarray) -> np.ndarray:
         return atoms
     samples = unit_rows(worst_samples(fit.X, fit.mask, fit.errors, len(atoms)))
     common = fit.n_users.argmax()
-    if fit.n_users[common] == len(fit.X) < len(fit.coefs):  # an offset, to which atoms are added
+    if signed and fit.n_users[common] == len(fit.X) < len(fit.coefs):  # an offset, plus others
         rests, parallel = without_offset(samples, fit.atoms[common])
         samples[parallel] = unit_rows(rests[parallel])
     fit.atoms[atoms[: len(samples)]] = samples

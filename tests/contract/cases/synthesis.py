@@ -42,6 +42,13 @@ ESTIMATORS = [
     Model("K-means", lambda unit: adl.KSVD(4, fixed_coefficient=True, max_iter=5)),
     Model("BayesianKSVD", lambda unit: adl.BayesianKSVD(6, max_residual=unit, max_iter=5)),
     Model("MiniBatchKSVD", lambda unit: adl.MiniBatchKSVD(6, max_residual=unit, max_iter=2)),
+    Model("DictionaryLearning", lambda unit: adl.DictionaryLearning(6, max_iter=2)),
+    Model(
+        "positive DictionaryLearning",
+        lambda unit: adl.DictionaryLearning(
+            3, alpha=unit / 2, l2_weight=0.1, positive_code=True, positive_dict=True, max_iter=2
+        ),
+    ),
     # scikit-learn's checks vary the number of features; test_sparse_coder.py runs them
     Model("SparseCoder", lambda unit: adl.SparseCoder(ATOMS, alpha=unit), excused_checks=None),
 ]

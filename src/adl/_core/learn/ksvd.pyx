@@ -35,6 +35,24 @@ def residuals(
             lengths[i] = length(&out[i, 0], d)
 
 
+def sort_by_atom(
+    const real[::1] values, const int[::1] indices, const Py_ssize_t[::1] row_starts,  # in: CSR
+    real[::1] coefs, int[::1] rows, Py_ssize_t[::1] starts,  # out: CSC; starts comes as zeros
+):
+    """A counting sort, so each atom's rows ascend."""
+    cdef Py_ssize_t i, j, place, total = 0
+    with nogil:
+        for j in range(indices.shape[0]):
+            starts[indices[j] + 1] += 1
+        for i in range(1, starts.shape[0]):  # entry k + 1 runs from atom k's start to its end
+            starts[i], total = total, total + starts[i]
+        for i in range(row_starts.shape[0] - 1):
+            for j in range(row_starts[i], row_starts[i + 1]):
+                place = starts[indices[j] + 1]
+                coefs[place], rows[place] = values[j], i
+                starts[indices[j] + 1] = place + 1
+
+
 cdef inline void solve(double* system, double* sides, Py_ssize_t size) noexcept nogil:
     """Eliminate in a positive definite system's upper triangle; `sides` becomes the solution."""
     cdef Py_ssize_t i, j

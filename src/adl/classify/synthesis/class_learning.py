@@ -7,18 +7,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from adl._core import kernels
-from adl._core.threads.parallel import for_each, row_chunks
 from adl._estimator.iteration import Pass, iterate
 from adl._estimator.validation import check_integer, check_memory
 from adl._numeric.linalg import matmul, unit_rows
 from adl._numeric.starting_atoms import random_atoms
 from adl.classify.synthesis.base import Classes
-from adl.classify.synthesis.class_coding import csr_parts
+from adl.synthesis.atom_fit import code_products, swept
 
 _SHARED_ATOMS = 500
 _USUAL_ATOMS = 2000  # of all classes together
-_SPARSE_COST = 10  # of a sparse multiply-add, in those of GEMM
 
 
 def class_sizes(data: Classes, n_components: int | None, usual: int) -> np.ndarray:
@@ -67,23 +64,7 @@ class Misfit(NamedTuple):
 
     @classmethod
     def of(cls, X: np.ndarray, codes: csr_array, n_jobs: int | None = 1) -> "Misfit":
-        n_atoms = codes.shape[1]
-        A, B = np.zeros((n_atoms, n_atoms)), np.zeros((n_atoms, X.shape[1]))
-
-        def products(rows: slice) -> tuple[np.ndarray, np.ndarray]:
-            part = codes if len(chunks) == 1 else codes[rows]
-            sums = np.zeros_like(A), np.zeros(B.shape, X.dtype)
-            kernels.class_atoms.add_products(X[rows], *csr_parts(part), *sums)
-            return sums
-
-        def add(parts: tuple[np.ndarray, np.ndarray]) -> None:
-            A[:] += parts[0]
-            B[:] += parts[1]
-
-        cost = _SPARSE_COST * codes.nnz / len(X) * X.shape[1]
-        chunks = row_chunks(len(X), cost, least_rows=max(2048, 2 * n_atoms))
-        for_each(products, chunks, n_jobs, add)
-        return cls(A, B, float(X.any(axis=1).sum()))
+        return cls(*code_products(X, codes, n_jobs), float(X.any(axis=1).sum()))
 
     def value(self, atoms: np.ndarray, n_jobs: int | None = 1) -> float:
         pulls = matmul(self.A, atoms, n_jobs) - 2 * self.B
@@ -91,9 +72,7 @@ class Misfit(NamedTuple):
 
     def lowered(self, atoms: np.ndarray, n_jobs: int | None = 1, unit: bool = True) -> np.ndarray:
         """The atoms after each in turn has moved to its best place, on or in the unit sphere."""
-        atoms = atoms.copy()
-        kernels.class_atoms.sweep(self.A, self.B - matmul(self.A, atoms, n_jobs), atoms, unit)
-        return atoms
+        return swept(atoms, self.A, self.B - matmul(self.A, atoms, n_jobs), unit=unit)
 
 
 def record_passes(model: Any, objectives: Iterator[float], fitted: Callable[[], dict]) -> None:
