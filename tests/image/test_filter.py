@@ -51,10 +51,13 @@ def test_faint_noise_takes_no_more_than_its_size(sigma):
 
 
 @pytest.mark.parametrize("method", ["adl", "ksvd"])
-def test_steps_are_counted(rng, method):
-    planes, steps = rng.random((3, 12, 12), np.float32), []
-    settings = SETTINGS._replace(method=method)
-    remove_noise(planes, [PlaneNoise(0.3)] * 3, settings, lambda: steps.append(1))
+@pytest.mark.parametrize("shape", [(3, 12, 12), (1, 700), (2, 9, 9, 9)])
+@pytest.mark.parametrize("gap", [0, 1])
+def test_steps_are_counted(rng, method, shape, gap):
+    planes, steps = rng.random(shape, np.float32), []
+    planes[:, ::2] += gap
+    settings = SETTINGS._replace(method=method, n_axes=len(shape) - 1)
+    remove_noise(planes, [PlaneNoise(0.3)] * shape[0], settings, lambda: steps.append(1))
     assert len(steps) == count_steps(planes.shape, settings)
 
 

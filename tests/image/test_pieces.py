@@ -48,7 +48,8 @@ def test_pieces_restore_as_well_as_the_whole_at_their_seams_too(shape, request):
 @pytest.mark.usefixtures("small_pieces")
 def test_memmaps_are_never_held_whole(tmp_path):
     def peak(length):
-        noisy = with_noise(waves((length, 24, 24)), 20)
+        """Of the same content repeated, since content picks the passes and so their scratch."""
+        noisy = with_noise(np.resize(waves((43, 24, 24)), (length, 24, 24)), 20)
         np.save(tmp_path / f"{length}.npy", noisy)
         out = open_memmap(tmp_path / f"{length}-out.npy", "w+", noisy.dtype, noisy.shape)
         tracemalloc.start()

@@ -32,6 +32,22 @@ def test_a_volume_beats_its_slices():
     assert psnr(denoise(noisy, 30), SHELLS) > psnr(slices, SHELLS) + 0.5
 
 
+@pytest.mark.parametrize("axis", [0, 1, 2])
+def test_slices_far_apart_are_no_worse_than_one_by_one(axis):
+    clean = np.array([data.camera()[100 + 40 * i :, 200:][:48, :48] for i in range(6)], float)
+    noisy = with_noise(clean, 20)
+    slices = np.array([denoise(each, 20) for each in noisy])
+    result = np.moveaxis(denoise(np.moveaxis(noisy, 0, axis), 20), axis, 0)
+    assert psnr(result, clean) > psnr(slices, clean) - 0.2
+
+
+def test_the_frames_of_a_film_help_each_other():
+    clean = np.array([data.camera()[100 + 2 * i :, 200 + 5 * i :][:64, :64] for i in range(8)])
+    noisy = with_noise(clean, 20)
+    frames = np.array([denoise(each, 20) for each in noisy])
+    assert psnr(denoise(noisy, 20), clean) > psnr(frames, clean) + 1
+
+
 @each_rank
 def test_inpainting_improves_on_its_smooth_start(rng, clean):
     missing = rng.random(clean.shape) < 0.4

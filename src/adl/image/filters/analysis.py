@@ -25,8 +25,8 @@ _GRID_STEPS = 0.4302, 0.7549, 0.5698  # of the stride, by axis: successive grids
 _SHARED_NOISE_COST = 2.0  # in energies of a patch's noise, for a candidate that shares it all
 
 
-def _learnable_patch(shape: Shape, side: int) -> Shape:
-    sides = [min(side, n) for n in shape]
+def _learnable_patch(shape: Shape, side: int | Shape) -> Shape:
+    sides = np.minimum(shape, side).tolist()
     if prod(sides) % 2:  # folding pairs the pixels
         sides[2 - int(np.argmax(sides[::-1]))] -= 1
     return tuple(sides)
@@ -36,7 +36,7 @@ class AnalysisFilter:
     """``regroup``, perhaps ``learn``, then ``shrink`` any planes; with ``missing``, near it.
 
     Planes are C-contiguous float32 of the given shape, with one to three axes. ``side`` is that
-    of the patches, unless the settings bring atoms.
+    of the patches, or in a volume their three sides, unless the settings bring atoms.
     """
 
     def __init__(
@@ -44,7 +44,7 @@ class AnalysisFilter:
         shape: Shape,
         settings: Settings,
         missing: np.ndarray | None = None,
-        side: int | None = None,
+        side: int | Shape | None = None,
     ) -> None:
         self.n_axes, self.flat_axes = count_axes(shape), tuple(np.flatnonzero(np.equal(shape, 1)))
         self.shape = in_three_axes(tuple(n for n in shape if n > 1))

@@ -11,8 +11,9 @@ from adl.image.filters.analysis import AnalysisFilter
 from adl.image.filters.bare_planes import is_bare
 from adl.image.filters.groups import Shape
 from adl.image.filters.plane_noise import PlaneNoise
-from adl.image.filters.plans import PLANS, Shrinkage
+from adl.image.filters.plans import PLANS, SLICES, Plan, Shrinkage
 from adl.image.filters.scales import halved, halved_noise, take_low_frequencies
+from adl.image.filters.slices import slice_axis, swapped_noise
 from adl.image.filters.synthesis import SynthesisFilter
 from adl.image.layout import count_axes
 from adl.image.settings import PATCH_SIDES, Settings
@@ -54,11 +55,15 @@ def _shrink(
 
 
 def _one_scale(
-    noisy: np.ndarray, noises: Sequence[PlaneNoise], settings: Settings, advance: Callable
+    noisy: np.ndarray,
+    noises: Sequence[PlaneNoise],
+    plan: Plan,
+    settings: Settings,
+    advance: Callable,
 ) -> np.ndarray:
     estimate = noisy.copy()
     first = estimate[0]
-    for side, passes in groupby(PLANS[count_axes(first.shape)].passes, attrgetter("side")):
+    for side, passes in groupby(plan.passes, attrgetter("side")):
         stage = AnalysisFilter(first.shape, settings, side=side)
         for step in passes:
             stage.regroup(_blend(first, noisy[0], step.guide_share), first, step.search, noises[0])
@@ -81,21 +86,35 @@ def _count_scales(shape: Shape, settings: Settings) -> int:
 def _all_scales(
     noisy: np.ndarray,
     noises: Sequence[PlaneNoise],
-    n_scales: int,
+    plan: Plan,
     settings: Settings,
     advance: Callable,
 ) -> np.ndarray:
-    estimate = _one_scale(noisy, noises, settings, advance)
-    if n_scales > 1:
+    estimate = _one_scale(noisy, noises, plan, settings, advance)
+    if plan.n_scales > 1:
         noises = [halved_noise(noise, noisy.shape[1:]) for noise in noises]
         coarse = np.array(map_tasks(halved, list(noisy), settings.n_jobs))
-        coarse = _all_scales(coarse, noises, n_scales - 1, settings, advance)
+        plan = plan._replace(n_scales=plan.n_scales - 1)
+        coarse = _all_scales(coarse, noises, plan, settings, advance)
         for_each(
             lambda index: take_low_frequencies(estimate[index], coarse[index]),
             range(len(coarse)),
             settings.n_jobs,
         )
     return estimate
+
+
+def _by_plan(
+    noisy: np.ndarray, noises: Sequence[PlaneNoise], settings: Settings, advance: Callable
+) -> np.ndarray:
+    n_axes, n_scales = count_axes(noisy.shape[1:]), _count_scales(noisy.shape[1:], settings)
+    axis = slice_axis(noisy[0], noises[0]) if n_axes == 3 and settings.atoms is None else None
+    plan = (PLANS[n_axes] if axis is None else SLICES)._replace(n_scales=n_scales)
+    if not axis:
+        return _all_scales(noisy, noises, plan, settings, advance)
+    noisy = np.ascontiguousarray(noisy.swapaxes(1, axis + 1))
+    noises = [swapped_noise(noise, axis) for noise in noises]
+    return _all_scales(noisy, noises, plan, settings, advance).swapaxes(1, axis + 1).copy()
 
 
 def _analysis_passes(
@@ -106,12 +125,11 @@ def _analysis_passes(
         for index, (plane, noise) in enumerate(zip(noisy, noises, strict=True))
         if index < _ALWAYS_FILTERED or not is_bare(plane, noise.sigma, len(noisy))
     ]
-    options = _count_scales(noisy.shape[1:], settings), settings, advance
     if len(kept) == len(noisy):
-        return _all_scales(noisy, noises, *options)
+        return _by_plan(noisy, noises, settings, advance)
     estimate = np.empty_like(noisy)
     estimate[:] = noisy.mean(axis=tuple(range(1, noisy.ndim)), keepdims=True)
-    estimate[kept] = _all_scales(noisy[kept], [noises[index] for index in kept], *options)
+    estimate[kept] = _by_plan(noisy[kept], [noises[index] for index in kept], settings, advance)
     return estimate
 
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from adl.image.filters.groups import Search
+from adl.image.filters.groups import Search, Shape
 from adl.image.filters.rule import Rule
 
 
@@ -18,7 +18,7 @@ class Shrinkage(NamedTuple):
 class Pass(NamedTuple):
     """Group the patches of the first plane, then shrink it and perhaps the others."""
 
-    side: int  # of a patch
+    side: int | Shape  # of a patch
     search: Search
     guide_share: float  # as input_share; matching on the estimate would confirm its errors
     first: Shrinkage
@@ -74,6 +74,15 @@ _VOLUME_PASSES = (
     Pass(4, Search(16, 3, (7, 7, 16)), 0.35, _GENTLE),
     Pass(4, Search(16, 3, (7, 7, 16)), 0.5, _AGAIN, _FAINT_ROUGH, learns=True),
     Pass(4, Search(32, 3, (7, 7, 16)), 0.2, _FINE, _FAINT_FINE),
+    Pass((1, 6, 6), Search(16, 5, (5, 12, 16)), 0.2, _DETAIL),
+)
+_SLICE_PASSES = (
+    Pass((1, 6, 6), Search(16, 5, (5, 16, 16)), 1, _ROUGH),
+    Pass((1, 6, 6), Search(16, 5, (5, 16, 16)), 0.35, _GENTLE, _FAINT_ROUGH),
+    Pass((1, 8, 8), Search(16, 5, (5, 20, 32)), 0.5, _AGAIN, _FAINT_FINE, learns=True),
+    Pass((1, 8, 8), Search(32, 5, (5, 20, 32)), 0.2, _FINE),
+    Pass((1, 4, 4), Search(16, 4, (3, 8, 16)), 0.2, _DETAIL, _DETAIL._replace(weight=0.3)),
 )
 # By the number of axes.
 PLANS = {1: Plan(_SIGNAL_PASSES, 3), 2: Plan(_PICTURE_PASSES, 2), 3: Plan(_VOLUME_PASSES, 2)}
+SLICES = Plan(_SLICE_PASSES, 2)  # for a volume with gaps along its first axis; as many steps
