@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 import adl
 from adl.coding.bayesian import activity_threshold
 from adl.metrics import atom_recovery
-from tests.reference.ksvd import sweep
+from tests.reference.ksvd import first_codes, sweep
 from tests.reference.planted import planted, unit_atoms
 
 pytestmark = pytest.mark.native
@@ -16,10 +16,12 @@ def test_one_pass_agrees_with_twin(rng, masked):
     X, start = planted(rng, 400, 16, 25, 3, snr_db=20)[0], unit_atoms(rng, 25, 16)
     mask = rng.random(X.shape) < 0.8 if masked else None
     model = adl.BayesianKSVD(n_nonzero_coefs=3, init=start, max_iter=1).fit(X, mask=mask)
-    codes = adl.omp(X, start, n_nonzero_coefs=3, mask=mask).toarray()
+    codes, gaps = first_codes(X, start, 3, mask)
     atoms, kept = start, codes
     for _ in range(2):
-        atoms, kept = sweep(X, atoms, kept, mask=mask, thresholds=model.thresholds_, support=codes)
+        atoms, kept = sweep(
+            X, atoms, kept, mask=mask, thresholds=model.thresholds_, support=codes, **gaps
+        )
     assert_allclose(model.components_, atoms, atol=1e-9)
     assert 0 < np.count_nonzero(kept) < np.count_nonzero(codes)
 

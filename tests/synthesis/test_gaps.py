@@ -38,6 +38,27 @@ def test_fills_beat_the_blocks_means_however_many_passes(rng, learner, name, mis
     assert errors[2] < 1.04 * min(errors)
 
 
+@pytest.mark.parametrize(
+    ("learner", "name", "missing", "options"),
+    [
+        (adl.KSVD, "camera", 0.5, {}),  # an atom can flee into one block's gaps
+        (adl.KSVD, "gravel", 0.8, {"n_nonzero_coefs": 8}),
+        (adl.KSVD, "text", 0.75, {"init": "samples"}),
+        (adl.BayesianKSVD, "grass", 0.75, {}),
+    ],
+)
+def test_few_blocks_are_not_overfitted(learner, name, missing, options):
+    picture = getattr(data, name)()[:200, :320].astype(float)
+    X = adl.image.extract_patches(picture, 8, stride=8).reshape(-1, 64)
+    mask, errors = np.random.default_rng(1).random(X.shape) > missing, []
+    model = learner(121, n_nonzero_coefs=3, init="dct", random_state=0).set_params(**options)
+    for passes in (1, 10, 40):
+        codes = model.set_params(max_iter=passes).fit_transform(X, mask=mask)
+        errors.append(hidden_error(X, model.inverse_transform(codes), mask))
+    assert max(errors) < hidden_error(X, X.mean(axis=1, where=mask, keepdims=True), mask)
+    assert errors[2] < 1.04 * min(errors)
+
+
 def test_planted_atoms_are_found_with_half_missing(rng):
     X, D, _ = planted(rng, 5000, 32, 64, 4, snr_db=30)
     model = adl.KSVD(64, n_nonzero_coefs=4, random_state=0).fit(X, mask=rng.random(X.shape) < 0.5)

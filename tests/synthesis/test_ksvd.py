@@ -11,7 +11,7 @@ from sklearn.datasets import load_digits
 
 import adl
 from adl.metrics import atom_recovery, coherence, relative_error
-from tests.reference.ksvd import sweep
+from tests.reference.ksvd import first_codes, sweep
 from tests.reference.planted import planted, unit_atoms
 
 pytestmark = pytest.mark.native
@@ -22,8 +22,8 @@ pytestmark = pytest.mark.native
 def test_one_pass_agrees_with_twin(rng, kind, dtype, atol):
     X, start = planted(rng, 300, 19, 30, 3, snr_db=20)[0], unit_atoms(rng, 30, 19)
     mask = rng.random(X.shape) < 0.7 if kind == "masked" else None
-    codes = adl.omp(X, start, n_nonzero_coefs=3, mask=mask).toarray()
-    atoms, codes = sweep(X, start, codes, kind == "exact", mask)
+    codes, gaps = first_codes(X, start, 3, mask)
+    atoms, codes = sweep(X, start, codes, kind == "exact", mask, **gaps)
     update = "exact" if kind == "exact" else "approximate"
     model = adl.KSVD(n_nonzero_coefs=3, update=update, init=start, max_iter=1)
     model.fit(X.astype(dtype), mask=mask)
@@ -37,11 +37,11 @@ def test_an_update_shared_among_threads_is_the_same_update(rng, kind):
     X, start = planted(rng, 5000, 60, 7, 5, snr_db=20)[0], unit_atoms(rng, 7, 60)
     X[:, -1], start[3] = 0, np.eye(60)[-1]  # an atom without users
     mask = rng.random(X.shape) < 0.7 if kind == "masked" else None
-    codes = adl.omp(X, start, n_nonzero_coefs=5, mask=mask).toarray()
+    codes, gaps = first_codes(X, start, 5, mask)
     update = "exact" if kind == "exact" else "approximate"
     model = adl.KSVD(n_nonzero_coefs=5, update=update, init=start, max_iter=1, replace_atoms=False)
     results = [model.set_params(n_jobs=n).fit(X, mask=mask).components_ for n in (1, 2, 3, 8)]
-    assert_allclose(results[0], sweep(X, start, codes, kind == "exact", mask)[0], atol=1e-7)
+    assert_allclose(results[0], sweep(X, start, codes, kind == "exact", mask, **gaps)[0], atol=1e-7)
     assert all(np.array_equal(result, results[0]) for result in results)
 
 

@@ -20,6 +20,7 @@ from adl.coding.dictionary import aligned_empty
 _SHARD_ENTRIES = 24_000  # of an atom's update, which repay a meeting of threads
 # Most alternations in an exact update; they end early on convergence.
 _SVD_MOVES, _OTHER_MOVES = 1000, 100  # with gaps or thresholds, there may be no limit to reach
+_LEAST_SEEN, _SEEN_PER_NOISE = 0.9, 4
 
 
 def sum_of_squares(errors: np.ndarray) -> float:
@@ -104,8 +105,9 @@ class Approximation:
         plain = self.mask is None and thresholds is None
         most_moves = 1 if not exact else _SVD_MOVES if plain else _OTHER_MOVES
         levels = [np.zeros(len(self.atoms)) if a is None else a for a in (thresholds, inertia)]
+        least_seen = self.least_seen()
         for _ in range(n_sweeps if len(self.coefs) else 0):
-            self._sweep(most_moves, *levels)
+            self._sweep(most_moves, *levels, least_seen)
         if measure:
             self._measure()
 
@@ -115,7 +117,17 @@ class Approximation:
 
         for_each(measure, row_chunks(len(self.X), 16 * self.X.shape[1]), self.n_jobs)
 
-    def _sweep(self, most_moves: int, thresholds: np.ndarray, inertia: np.ndarray) -> None:
+    def least_seen(self) -> float:
+        """The part of its share of an atom that a sample with gaps is taken to see, at least.
+
+        It falls with the typical atom's noise over its signal, so that exact fits stay exact.
+        """
+        if self.observed == 1 or not (energies := self.observed * self.atom_energies()).any():
+            return 0.0
+        ratio = np.median(self.atom_loads()[energies > 0] / energies[energies > 0])
+        return min(_LEAST_SEEN, _SEEN_PER_NOISE * float(ratio) ** 0.5)
+
+    def _sweep(self, most_moves: int, *controls: np.ndarray | float) -> None:
         sweep, atoms = kernels.atom_sweep, self.atoms
         # A power of two that does not depend on the threads, so neither do the sums' bits.
         entries = len(self.coefs) * atoms.shape[1] // len(atoms)
@@ -124,7 +136,7 @@ class Approximation:
         edges = (n_shards * i // n_threads for i in range(n_threads + 1))
         arrays = atoms, atoms.copy(), self.residuals, self.mask, self.coefs, self.rows, self.starts
         board = sweep.new_board(atoms, n_shards)
-        work = partial(sweep.take_part, *arrays, thresholds, inertia, most_moves, board, n_shards)
+        work = partial(sweep.take_part, *arrays, *controls, most_moves, board, n_shards)
         for_each(work, list(starmap(range, pairwise(edges))), n_threads)
 
     def error(self) -> float:

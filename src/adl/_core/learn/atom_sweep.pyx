@@ -77,7 +77,7 @@ def take_part(
     const unsigned char[:, ::1] mask,  # in (n_samples, d), or None
     real[::1] coefs, const int[::1] rows, const Py_ssize_t[::1] starts,  # CSC; coefs in and out
     const double[::1] thresholds, const double[::1] inertia,  # in (n_atoms); see Update
-    Py_ssize_t most_moves, real[::1] shared, Py_ssize_t n_shards, own,
+    double least_seen, Py_ssize_t most_moves, real[::1] shared, Py_ssize_t n_shards, own,
 ):
     """Work until the sweep is over, in the range of shards `own` first."""
     cdef Py_ssize_t n_atoms = atoms.shape[0], n = residuals.shape[0], d = atoms.shape[1]
@@ -88,7 +88,7 @@ def take_part(
     cdef Sums[real] sums[MOST_SHARDS]
     cdef Update[real] u, part
     lay_out_board[real](&board, sums, &arena, n_shards, d)
-    u.residuals, u.n_features = &residuals[0, 0], d
+    u.residuals, u.n_features, u.least_seen = &residuals[0, 0], d, least_seen
     u.mask = <const unsigned char*>NULL if mask is None else &mask[0, 0]
     with nogil:
         phase = board.phase.load()

@@ -1,6 +1,8 @@
 # K-SVD's dictionary update (Wu and Kamata, eq. 9 to 14). The residuals R = X - Z D are kept
 # current, so an atom d with coefficients g sees E = R + g d in the rows that use it, and E is never
 # formed. With a mask, R is zero at the missing entries and d is cut down to each row's others.
+# There least squares may have no minimum: d moves its weight into a large user's gaps, whose
+# coefficient grows without end. So a user counts as seeing at least part of its share of d.
 
 from libc.math cimport sqrt
 from libc.string cimport memcpy, memset
@@ -23,6 +25,7 @@ cdef cppclass Update[T]:  # of one atom, from the samples that use it
     T* coefs  # in and out (n_users)
     T threshold  # coefficients within it count for nothing, and become zero
     double inertia  # the norm of earlier samples' coefficients, which hold the atom where it was
+    T least_seen  # with a mask, that part: from 0 to 1
     T unit  # keeps the sums near one at any scale
 
 cdef cppclass Sums[T]:  # over users; each is (n_features)
@@ -57,7 +60,8 @@ cdef inline real coefficient(
 
     `overlap` is <old, atom>. With a mask, this fills `seen` and `seen_old`.
     """
-    cdef Py_ssize_t d = u.n_features
+    cdef Py_ssize_t f, d = u.n_features
+    cdef int n_seen = 0
     cdef real square, projection = dot[real](residual, u.atom, d)
     if not u.mask:
         projection += u.coefs[i] * overlap
@@ -67,7 +71,9 @@ cdef inline real coefficient(
     projection += u.coefs[i] * dot[real](sums.seen, u.old, d)
     square = dot[real](sums.seen, sums.seen, d)
     if square > epsilon(residual) and abs(projection) > u.threshold * sqrt(square):
-        return projection / square
+        for f in range(d):
+            n_seen += u.mask[u.rows[i] * d + f]
+        return projection / max(square, u.least_seen * n_seen / d)
     return 0
 
 
