@@ -21,6 +21,7 @@ class Settings(NamedTuple):
     verbose: bool
     n_rounds: int | None
     n_axes: int = 2
+    most_side: int | None = None  # of the denoiser's patches
 
     @property
     def side(self) -> int:

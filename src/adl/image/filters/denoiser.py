@@ -64,7 +64,7 @@ def _one_scale(
     estimate = noisy.copy()
     first = estimate[0]
     for side, passes in groupby(plan.passes, attrgetter("side")):
-        stage = AnalysisFilter(first.shape, settings, side=side)
+        stage = AnalysisFilter(first.shape, settings, side=min(side, settings.most_side or side))
         for step in passes:
             stage.regroup(_blend(first, noisy[0], step.guide_share), first, step.search, noises[0])
             if step.learns:

@@ -16,11 +16,11 @@ _STEPS = np.arange(2, 49)
 _LEAST_CODES = 16
 _COMB = 0.7  # the mean cosine of the codes' phases, if they lie on multiples of a step
 
-_IN_STEPS = 1.3  # the deviation that the filter needs, in the coarsest cosines' steps
-_OVER_QUIET = 4.5  # and at most, over that of the quiet blocks
+_IN_STEPS = 1.1  # the deviation that the filter needs, in the coarsest cosines' steps
+_OVER_QUIET = 4  # and at most, over that of the quiet blocks
 # Deviations in each band. Steps widen with frequency, and chroma is stored at half size.
 _LUMA_SHAPE = np.array([0.8, 0.9, 1.0, 1.1, 1.35, 1.6, 1.85])
-_CHROMA_SHAPE = np.array([1.3, 1.1, 1.0, 0.7, 0.3, 0.1, 0.05])
+_CHROMA_SHAPE = np.array([1.25, 0.9, 0.7, 0.45, 0.2, 0.08, 0.04])
 
 
 def _step_of(codes: np.ndarray) -> float:
@@ -43,6 +43,9 @@ def quantisation_step(pixels: np.ndarray) -> float:
     values = np.unique(blocks[:, :: len(blocks[0]) // _N_ALIGNING + 1])
     if not 2 < len(values) <= 256 or np.ptp(blocks) / 256 > (level := np.diff(values).min()):
         return 0.0
+    whole = ((blocks > values[0]) & (blocks < values[-1])).all(axis=(0, 2, 3))
+    if whole.sum() >= _N_ALIGNING:  # a clipped channel has lost part of its luma
+        blocks = blocks[:, whole]
     luma = np.tensordot(_LUMA if len(blocks) == 3 else [1], (blocks - values[0]) / level, 1)
 
     def codes_at(windows: np.ndarray, corner: tuple[int, ...]) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from adl.image.noise.blocks import TINY, Bands, bands_of, by_quietness, cosine_codes, split
 
+_EDGES = {1: (0, 0.15, 0.28), 2: (0, 0.15, 0.28), 3: (0, 0.21, 0.33)}
 _N_BINS = 10  # of equal counts, and as many of equal widths
 _LEAST_BIN = 60  # blocks
 _QUIET_SHARE = 0.2
@@ -53,7 +54,7 @@ class Readings(NamedTuple):
 
 def curve_bands(sides: tuple[int, ...]) -> Bands:
     """Coarse, middle and fine bands of a half block."""
-    return bands_of(tuple(side // 2 for side in sides), (0, 0.15, 0.28))
+    return bands_of(tuple(side // 2 for side in sides), _EDGES[len(sides)])
 
 
 def _bins(means: np.ndarray) -> list[np.ndarray]:

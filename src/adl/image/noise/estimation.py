@@ -133,11 +133,16 @@ def _fit(sample: Sample, usable: np.ndarray, luma: Survey, mixed: bool, n_jobs: 
         if fit.is_print:
             return fit
     fit = given([fit_curve(each, 1) for each in readings])
-    power = np.sum([each.power for each in fit.verdicts[: len(readings)]], axis=0)
-    middle, fine = np.interp(curve_bands(sides).frequencies[1:], bands_of(sides).frequencies, power)
-    if middle > ALIKE * fine:
-        return given([fit_curve(each, middle / fine) for each in readings])
-    return fit
+    powers = np.array([each.power for each in fit.verdicts])
+    powers = powers[:1] if mixed else fit.axes.T**2 @ powers
+    wanted, centres = curve_bands(sides).frequencies[1:], bands_of(sides).frequencies
+    middle, fine = np.transpose([np.interp(wanted, centres, each) for each in powers]) + TINY
+    if middle.sum() < ALIKE * fine.sum():
+        return fit
+    # Channels are weighed by their noise in the middle band, where most of it lies.
+    colours = np.maximum(middle / fine, 1)
+    curves = map(fit_curve, readings, colours)
+    return given([Curve(x, y * colour) for (x, y), colour in zip(curves, colours, strict=True)])
 
 
 def _with_compression(fit: _Fit, step: float, luma: Survey) -> _Fit:

@@ -20,7 +20,9 @@ from adl.image.planes import ColourSpace
 from adl.image.settings import Settings
 
 _COLOURED_STRENGTH = 1.2  # overlapping patches share coloured noise, so a stack averages less away
+_WHITE_STRENGTH, _CHROMA_STRENGTH = 1, 1.6
 _LEAST_NOISE, _MOST_NOISE = 1e-15, 1e3  # of the image's range; their squares suit float32
+_PRINT_SIDE = 4  # a larger patch of small letters has no like
 _BAND_VALUES = 2**18
 _WILD = 1e30  # deviations
 
@@ -52,12 +54,13 @@ def _filter(
         space.basis = noise.axes[np.ix_(channels, channels)]
     directions = np.zeros((len(space.basis), len(noise.axes)))
     directions[:, channels] = space.basis
-    factor *= 1 if noise.is_white else _COLOURED_STRENGTH
     planes = space.planes(settings.least_side)
     if levels is not None:
         extra = np.subtract(planes.shape[1:], levels.shape)
         levels = np.pad(levels, [(0, each) for each in extra], mode="symmetric")
     powers = noise.power_along(directions, frequency_grid(pixels.ndim - 1)) * factor**2
+    powers[:1] *= (_WHITE_STRENGTH if noise.is_white else _COLOURED_STRENGTH) ** 2
+    powers[1:] *= (_WHITE_STRENGTH if noise.is_white else _CHROMA_STRENGTH if noise.mixed else _COLOURED_STRENGTH) ** 2
     noises = [_plane_noise(power, levels) for power in powers]
     with progress_bar(count_steps(planes.shape, settings), "Denoising", settings.verbose) as bar:
         planes = remove_noise(planes, noises, settings, bar.update)
@@ -69,6 +72,8 @@ def denoise_into(pixels: np.ndarray, noise: Noise, settings: Settings, out: np.n
     channels = np.flatnonzero(noise.scales)
     if not len(channels):
         return
+    if noise.in_print and pixels.ndim == 3:
+        settings = settings._replace(most_side=_PRINT_SIDE)
     scales, levels = noise.scales[channels], None
     curves = [noise.curves[channel] for channel in channels]
     clips = [  # noise that was smoothed after clipping leaves no pile to read

@@ -5,6 +5,7 @@ import numpy as np
 from adl.image.noise.curve import Curve
 
 _N_KNOTS = 96
+_OFFSET = 3 / 8
 _N_BINS = 48
 _MOST_SAMPLES = 2**19
 _MARGIN = 1e6  # deviations; a knot there keeps a wild value from costing the others their digits
@@ -35,7 +36,7 @@ class Stabiliser:
             knots = knots[np.diff(knots, prepend=-np.inf) > 1e-9 * np.ptp(known)]
             variance = np.interp(knots, known, curve.variance)
             gain = np.diff(curve.variance)[0] / np.diff(known)[0] if len(known) == 2 else 0
-            slopes = (variance + 3 / 8 * gain**2) ** -0.5
+            slopes = (variance + _OFFSET * gain**2) ** -0.5
         near = knots[[0, -1]] + [-_MARGIN, _MARGIN]
         far = 2 * min(ends[0], near[0]), 2 * max(ends[1], near[1])
         self.knots = np.r_[far[0], near[0], knots, near[1], far[1]]

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincinv
 
 from adl.image.noise.blocks import (
     TINY,
@@ -21,6 +20,7 @@ _FLAT = 1.3  # band 3 over the finest two, at most, for white noise
 # Cells fit between letters.
 _CELLS: dict[int, list] = {1: [(16,)], 2: [(4, 4), (2, 8), (8, 2)], 3: [(2, 3, 3)]}
 _CELL_SHARE = 0.02
+_INK = 10  # times the median energy
 _LEAST_CELLS = 30
 _MOST_CELL_BLOCKS = 600
 
@@ -79,14 +79,13 @@ def cut_cells(blocks: np.ndarray) -> list[np.ndarray]:
     return [np.array([split(own, sides) for own in few]) for sides in _CELLS[blocks.ndim - 2]]
 
 
-def _least_variance(energies: np.ndarray, freedoms: np.ndarray) -> float:
-    """Of (n_cells, 2) mean squares, with so many degrees of freedom, each ranked by the other."""
+def _least_variance(energies: np.ndarray) -> float:
+    """Of (n_cells, 2) mean squares, each ranked by the other."""
     _, order = by_quietness(energies[..., None], np.ones(1))
     chosen = order[: max(round(_CELL_SHARE * len(order)), _LEAST_CELLS)]
-    # Medians, and the lesser if they differ: a centred stroke leaves half of the cosines quiet.
-    medians = np.median(np.take_along_axis(energies, chosen, axis=0), axis=0)
-    variances = medians * freedoms / (2 * gammaincinv(freedoms / 2, 0.5))
-    return float(variances.min() if variances.max() > 2 * variances.min() else variances.mean())
+    read = np.take_along_axis(energies, chosen, axis=0)
+    # A centred stroke leaves one half quiet, so some that are read hold ink.
+    return float(read[read <= _INK * np.median(read, axis=0).min()].mean())
 
 
 def quiet_cells(shapes: list[np.ndarray]) -> tuple[float, np.ndarray]:
@@ -101,12 +100,9 @@ def quiet_cells(shapes: list[np.ndarray]) -> tuple[float, np.ndarray]:
         odd = np.indices(sides).sum(axis=0).ravel() % 2
         halves = np.column_stack([1 - odd, odd])
         rows, size = cells.reshape(len(cells), -1), len(odd) / 2
-        by_pixels = (rows**2 @ halves - (rows @ halves) ** 2 / size) / (size - 1)
-        freedoms = halves[1:].sum(axis=0)
-        by_cosines = cosine_codes(cells)[:, 1:] ** 2 @ (halves[1:] / freedoms)
-        variance = max(
-            _least_variance(by_cosines, freedoms), _least_variance(by_pixels, np.full(2, size - 1))
-        )
+        by_pixels = (rows**2 @ halves - (rows @ halves) ** 2 / size).clip(0) / (size - 1)
+        by_cosines = cosine_codes(cells)[:, 1:] ** 2 @ (halves[1:] / halves[1:].sum(axis=0))
+        variance = max(_least_variance(by_cosines), _least_variance(by_pixels))
         return variance, np.linalg.norm(cosine_frequencies(sides), axis=1)[1:]
 
     return min(map(read, shapes), key=lambda reading: reading[0])
