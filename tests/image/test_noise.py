@@ -1,5 +1,6 @@
 import io
 import pickle
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from skimage import data
 from adl.image import denoise, estimate_noise, estimate_sigma
 from adl.image.noise.compression import quantisation_step
 from bench.cases.image import psnr, with_noise
-from bench.noisy_pictures import photographed, printed_page, smeared
+from bench.noisy_pictures import camera, confocal, photographed, printed_page, smeared
 
 GREY = data.camera()[::2, ::2].astype(float)
 COLOUR = data.astronaut()[30:190, 140:300].astype(float)
@@ -76,9 +77,12 @@ def test_clipping_does_not_grey_black_and_white(sigma):
     assert np.median(result[clean == 255]) > 251
 
 
-def test_doubled_pixels():
+@pytest.mark.parametrize("repeats", [2, 3])
+def test_repeated_pixels(repeats):
     clean = GREY[:100, 70:170]
-    noisy, clean = (np.kron(each, np.ones((2, 2))) for each in (with_noise(clean, 15), clean))
+    noisy, clean = (
+        np.kron(each, np.ones((repeats,) * 2)) for each in (with_noise(clean, 15), clean)
+    )
     assert estimate_sigma(noisy) == pytest.approx(15, rel=0.12)
     assert gain(noisy, clean) > 5
 
@@ -93,6 +97,7 @@ def test_print_is_not_noise(size):
     page = printed_page(size, 235, 20)
     assert estimate_sigma(page) == 0
     assert estimate_sigma(with_noise(page, 3)) == pytest.approx(3, rel=0.2)
+    assert gain(with_noise(page, 3), page) > 1.5
 
 
 @pytest.mark.parametrize("name", ["grass", "gravel", "coffee", "immunohistochemistry"])
@@ -143,3 +148,29 @@ def test_a_channel_without_noise_is_left_alone():
 def test_bad_noise_is_named(options, message):
     with pytest.raises(ValueError, match=message):
         denoise(COLOUR, **options)
+
+
+def test_the_bands_of_a_cube_are_read_from_one_another(rng):
+    sigma = np.linspace(2, 10, 20)
+    cube = data.grass()[:96, :96, None] * rng.random(20) + sigma * rng.standard_normal((96, 96, 20))
+    assert_allclose(estimate_noise(cube, channel_axis=-1).sigma, sigma, rtol=0.15)
+
+
+@pytest.mark.parametrize("shape", [(20_000,), (40, 40, 40), (5, 80, 80), (1, 9000), (300,)])
+def test_signals_and_volumes(rng, shape):
+    clean = 100 + 80 * np.sin(np.indices(shape).sum(axis=0) / 30)
+    assert estimate_sigma(with_noise(clean, 7)) == pytest.approx(7, rel=0.1)
+    if clean.size > 1000:
+        noise = estimate_noise(rng.poisson(clean))
+        assert_allclose(noise.level([49, 144]), [[7, 12]], rtol=0.1)
+
+
+def test_a_camera_jpeg_gains(data_dir):
+    for _, noisy, truth in islice(camera(), 1, 4):
+        assert gain(noisy[:256, :256], truth[:256, :256]) > 1
+
+
+def test_a_confocal_image_beats_the_best_blur(data_dir):
+    _, noisy, truth = next(confocal())
+    blurs = [psnr(gaussian_filter(1.0 * noisy, width), truth) for width in (1, 1.3, 1.6, 2)]
+    assert psnr(denoise(noisy), truth) > max(blurs)

@@ -27,6 +27,10 @@ class Curve(NamedTuple):
     brightness: np.ndarray
     variance: np.ndarray
 
+    @classmethod
+    def level(cls, variance: float) -> "Curve":
+        return cls(np.array([0.0, 1.0]), np.full(2, float(variance)))
+
     def at(self, brightness: np.ndarray) -> np.ndarray:
         return np.interp(brightness, self.brightness, self.variance)
 
@@ -35,7 +39,7 @@ class Curve(NamedTuple):
         return not np.ptp(self.variance)
 
 
-CONSTANT = Curve(np.array([0.0, 1.0]), np.ones(2))
+CONSTANT = Curve.level(1)
 
 
 class Readings(NamedTuple):
@@ -54,7 +58,7 @@ class Readings(NamedTuple):
 
 def curve_bands(sides: tuple[int, ...]) -> Bands:
     """Coarse, middle and fine bands of a half block."""
-    return bands_of(tuple(side // 2 for side in sides), _EDGES[len(sides)])
+    return bands_of(sides, _EDGES[len(sides)])
 
 
 def _bins(means: np.ndarray) -> list[np.ndarray]:
@@ -70,10 +74,14 @@ def _bins(means: np.ndarray) -> list[np.ndarray]:
     return np.split(order, cuts[1:])
 
 
-def read_bins(blocks: np.ndarray, overlap: float) -> Readings:
-    """``overlap`` is the number of blocks that hold each pixel."""
-    bands = curve_bands(blocks.shape[1:])
-    codes = cosine_codes(split(blocks, [side // 2 for side in blocks.shape[1:]]))
+def halve(blocks: np.ndarray) -> np.ndarray:
+    """Half blocks follow brightness more closely."""
+    return split(blocks, [side // 2 for side in blocks.shape[1:]])
+
+
+def read_bins(halves: np.ndarray, overlap: float) -> Readings:
+    """``overlap`` is the number of half blocks that hold each pixel."""
+    bands, codes = curve_bands(halves.shape[1:]), cosine_codes(halves)
     means = codes[:, 0] / codes.shape[1] ** 0.5
     energies = bands.energies(codes)
     weights = bands.counts / (np.median(energies, axis=(0, 1)) + TINY)
@@ -123,7 +131,7 @@ def fit_curve(readings: Readings, colour: float) -> Curve:
 
     law, misfit = fitted(level)
     if len(law) < 3 or misfit <= _MISFIT * (len(law) - 1):
-        return Curve(np.array(span), law[[0, 0]])
+        return Curve.level(law[0])
     law, misfit = fitted(line)
     if law[-1] > law[0] and misfit <= _MISFIT * (len(law) - 2):
         slope = (law[-1] - law[0]) / (brightness[-1] - brightness[0])

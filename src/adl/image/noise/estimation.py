@@ -12,7 +12,9 @@ from adl._core.threads.parallel import map_tasks
 from adl._estimator.validation import check_finite
 from adl.image.noise.blocks import TINY, bands_of
 from adl.image.noise.compression import hidden_powers, quantisation_step
-from adl.image.noise.curve import CONSTANT, Curve, curve_bands, fit_curve, read_bins
+from adl.image.noise.cubes import LEAST_BANDS, band_curves
+from adl.image.noise.curve import CONSTANT, Curve, curve_bands, fit_curve, halve, read_bins
+from adl.image.noise.enlargement import count_repeats, enlarged
 from adl.image.noise.model import Noise
 from adl.image.noise.sample import LEAST_BLOCKS, Sample, block_sides, draw_sample, shows_noise
 from adl.image.noise.spectrum import ALIKE, Verdict, combine, has_gaps, judge
@@ -40,10 +42,11 @@ class _Fit(NamedTuple):
 
     @property
     def is_print(self) -> bool:
-        return self.verdicts[0].is_print and self.powers[0, 0] < 4 * self.powers[0, -1]
+        in_gaps = any(verdict.is_print for verdict in self.verdicts[:1])
+        return in_gaps and self.powers[0, 0] < 4 * self.powers[0, -1]
 
     def with_even_level(self) -> list[Curve]:
-        return [Curve(CONSTANT.brightness, np.full(2, each)) for each in self.typical]
+        return [Curve.level(each) for each in self.typical]
 
 
 def _noise_of_small(pixels: np.ndarray) -> Noise:
@@ -67,6 +70,15 @@ def _opponent_axes(n_channels: int) -> np.ndarray:
     return scipy.fft.dct(np.eye(n_channels), axis=0, norm="ortho")
 
 
+def _telling_axes(n_channels: int) -> np.ndarray:
+    """Luma, then the departures from it of a few channels."""
+    luma = np.full((1, n_channels), n_channels**-0.5)
+    if n_channels == 1:
+        return luma
+    chroma = (np.eye(n_channels) - 1 / n_channels) / (1 - 1 / n_channels) ** 0.5
+    return np.vstack([luma, chroma[:: n_channels // LEAST_BANDS + 1]])
+
+
 def _detail_axes(blocks: np.ndarray) -> np.ndarray:
     """The channels' principal axes, strongest first, with each block weighing the same."""
     rows = blocks.reshape(*blocks.shape[:2], -1)
@@ -85,7 +97,7 @@ def _is_mixed(luma: Survey, chromas: list[Survey]) -> bool:
 
 def _plain_variance(luma: Survey, chromas: list[Survey]) -> float | None:
     """Of noise that is white, even and the same in all channels. Chroma shows it best."""
-    if len(chromas) < 2 or not all(each.looks_white for each in chromas):
+    if len(chromas) < 3 or not all(each.looks_white for each in chromas):
         return None
     variance = float(np.mean([each.fine for each in chromas]))
     errors = [max(each.unevenness(np.s_[4:]), each.fine / variance - 1) for each in chromas]
@@ -104,7 +116,7 @@ def _fit(sample: Sample, usable: np.ndarray, luma: Survey, mixed: bool, n_jobs: 
     blocks, overlap = sample.blocks[:, _common(usable)], sample.overlap
     own_blocks = (each[chosen] for each, chosen in zip(sample.blocks, usable, strict=True))
     sources = [blocks.mean(axis=0)] if mixed else list(own_blocks)
-    readings = map_tasks(partial(read_bins, overlap=overlap), sources, n_jobs)
+    readings = map_tasks(partial(read_bins, overlap=overlap), list(map(halve, sources)), n_jobs)
     sides, harmless = blocks.shape[2:], (_FAINT * sample.span()) ** 2
     cut, clipped = [blocks, *cut_cells(blocks)], sample.is_clipped()
 
@@ -135,7 +147,10 @@ def _fit(sample: Sample, usable: np.ndarray, luma: Survey, mixed: bool, n_jobs: 
     fit = given([fit_curve(each, 1) for each in readings])
     powers = np.array([each.power for each in fit.verdicts])
     powers = powers[:1] if mixed else fit.axes.T**2 @ powers
-    wanted, centres = curve_bands(sides).frequencies[1:], bands_of(sides).frequencies
+    wanted, centres = (
+        curve_bands(halve(blocks[0, :1]).shape[1:]).frequencies[1:],
+        bands_of(sides).frequencies,
+    )
     middle, fine = np.transpose([np.interp(wanted, centres, each) for each in powers]) + TINY
     if middle.sum() < ALIKE * fine.sum():
         return fit
@@ -143,6 +158,12 @@ def _fit(sample: Sample, usable: np.ndarray, luma: Survey, mixed: bool, n_jobs: 
     colours = np.maximum(middle / fine, 1)
     curves = map(fit_curve, readings, colours)
     return given([Curve(x, y * colour) for (x, y), colour in zip(curves, colours, strict=True)])
+
+
+def _white_fit(curves: list[Curve], sample: Sample) -> _Fit:
+    typical = [curve.at(own).mean() for curve, own in zip(curves, sample.blocks, strict=True)]
+    powers = np.ones((len(curves), len(bands_of(sample.blocks.shape[2:]).frequencies)))
+    return _Fit(curves, np.array(typical), np.eye(len(curves)), powers, [])
 
 
 def _with_compression(fit: _Fit, step: float, luma: Survey) -> _Fit:
@@ -171,7 +192,11 @@ def measure_noise(pixels: np.ndarray, n_jobs: int | None) -> Noise:
     check_finite(limits, "image")
     with np.errstate(over="ignore"):
         check_finite(np.diff(limits), "The range of image")
-    return replace(_measure(pixels, n_jobs), limits=tuple(limits.tolist()))
+    repeats = count_repeats(pixels)
+    noise = _measure(pixels[(slice(None, None, repeats),) * (pixels.ndim - 1)], n_jobs)
+    return replace(
+        enlarged(noise, repeats) if repeats > 1 else noise, limits=tuple(limits.tolist())
+    )
 
 
 def _measure(pixels: np.ndarray, n_jobs: int | None) -> Noise:
@@ -184,9 +209,10 @@ def _measure(pixels: np.ndarray, n_jobs: int | None) -> Noise:
     if not noisy.any():
         return Noise.white(np.zeros(len(noisy)), rank)
     sample = sample._replace(blocks=sample.blocks[noisy], offsets=sample.offsets[noisy])
-    usable, opponent = usable[noisy], _opponent_axes(len(sample.blocks))
-    few_axes = np.vstack([opponent[0], opponent[1:][-2:]])
-    planes = np.tensordot(few_axes, sample.blocks[:, _common(usable)], 1)
+    usable = usable[noisy]
+    if len(usable) >= LEAST_BANDS and (curves := band_curves(sample, n_jobs)):
+        return _in_image_units(_white_fit(curves, sample), sample, noisy, rank, mixed=False)
+    planes = np.tensordot(_telling_axes(len(usable)), sample.blocks[:, _common(usable)], 1)
     luma, *chromas = map_tasks(partial(survey, overlap=sample.overlap), list(planes), n_jobs)
     if variance := _plain_variance(luma, chromas):
         return Noise.white(noisy * variance**0.5 * sample.unit, rank)

@@ -13,14 +13,18 @@ from adl.image.filters.plane_noise import PlaneNoise
 from adl.image.layout import to_dtype
 from adl.image.noise.blocks import frequency_grid
 from adl.image.noise.clipping import find_clips
-from adl.image.noise.curve import CONSTANT
+from adl.image.noise.curve import CONSTANT, Curve
 from adl.image.noise.model import Noise
 from adl.image.noise.stabilising import Stabiliser
 from adl.image.planes import ColourSpace
 from adl.image.settings import Settings
 
-_COLOURED_STRENGTH = 1.2  # overlapping patches share coloured noise, so a stack averages less away
-_WHITE_STRENGTH, _CHROMA_STRENGTH = 1, 1.6
+# The filter's constants suit white Gaussian noise. These factors on the deviation suit the rest.
+_SHOT_STRENGTH = 1.25  # few counts have heavy tails
+_FEW_COUNTS = 3
+_COLOURED_STRENGTH = 1.2  # overlapping patches share their noise, so a stack averages less away
+_CHROMA_STRENGTH = 1.6  # and more so in a camera's blotches
+_SHOT_RANGE = 12  # of the variance; clipping alone gives less
 _LEAST_NOISE, _MOST_NOISE = 1e-15, 1e3  # of the image's range; their squares suit float32
 _PRINT_SIDE = 4  # a larger patch of small letters has no like
 _BAND_VALUES = 2**18
@@ -35,6 +39,24 @@ def _in_bands(work: Callable[[slice], None], shape: tuple[int, ...], n_jobs: int
 def _plane_noise(power: np.ndarray, levels: np.ndarray | None) -> PlaneNoise:
     sigma = float(np.clip(power.mean() ** 0.5, _LEAST_NOISE, _MOST_NOISE))
     return PlaneNoise(sigma, power if np.ptp(power) > 1e-6 * power.max() else None, levels)
+
+
+def _gain(curve: Curve, scale: float) -> float:
+    """Of shot noise, in deviations a photon: one over the root of the mean count. Else zero."""
+    peak = curve.variance.argmax()
+    if curve.variance[peak] < _SHOT_RANGE * curve.variance[0]:
+        return 0
+    rise = curve.variance[peak] - curve.variance[0]
+    return float(rise * scale / (curve.brightness[peak] - curve.brightness[0]))
+
+
+def _strengths(noise: Noise, n_planes: int) -> np.ndarray:
+    if noise.is_white:
+        gain = np.median([_gain(*each) for each in zip(noise.curves, noise.scales, strict=True)])
+        return np.full(n_planes, 1 + (_SHOT_STRENGTH - 1) * min(_FEW_COUNTS * gain**2, 1))
+    strengths = np.full(n_planes, _CHROMA_STRENGTH if noise.mixed else _COLOURED_STRENGTH)
+    strengths[0] = _COLOURED_STRENGTH
+    return strengths
 
 
 def _filter(
@@ -59,8 +81,7 @@ def _filter(
         extra = np.subtract(planes.shape[1:], levels.shape)
         levels = np.pad(levels, [(0, each) for each in extra], mode="symmetric")
     powers = noise.power_along(directions, frequency_grid(pixels.ndim - 1)) * factor**2
-    powers[:1] *= (_WHITE_STRENGTH if noise.is_white else _COLOURED_STRENGTH) ** 2
-    powers[1:] *= (_WHITE_STRENGTH if noise.is_white else _CHROMA_STRENGTH if noise.mixed else _COLOURED_STRENGTH) ** 2
+    powers = (powers.T * _strengths(noise, len(powers)) ** 2).T
     noises = [_plane_noise(power, levels) for power in powers]
     with progress_bar(count_steps(planes.shape, settings), "Denoising", settings.verbose) as bar:
         planes = remove_noise(planes, noises, settings, bar.update)
@@ -80,7 +101,7 @@ def denoise_into(pixels: np.ndarray, noise: Noise, settings: Settings, out: np.n
         find_clips(pixels[..., c], noise.curves[c], noise.sigma[c]) if noise.is_white else []
         for c in channels
     ]
-    if noise.mixed and not noise.is_uniform:
+    if noise.mixed and not (noise.is_uniform or noise.is_white):
         brightness = uniform_filter(pixels[..., channels].mean(axis=-1), 5)
         levels = np.sqrt(curves[0].at(brightness)).astype(np.float32)
         curves = [CONSTANT] * len(channels)

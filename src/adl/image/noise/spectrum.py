@@ -14,13 +14,15 @@ from adl.image.noise.survey import Survey, quiet_cells, survey
 from adl.image.noise.white import PATCH_SIDES, white_variance
 
 ALIKE = 1.25  # powers within this ratio are taken as equal
-_STEEPEST = np.array([1.3, 1.4, 1.7, 3.0, 8.0, 12.0])  # a band's power over the next one's
-_STEEPEST_CHROMA = np.array([2.8, 5.0, 12.0, 20.0, 20.0, 20.0])
+_STEEPEST = np.array([1.3, 1.4, 1.7, 3, 12, 100])  # a band's power over the next one's
+_STEEPEST_SMOOTH = np.array([2.8, 5, 12, 50, 200, 200])  # in chroma, or below a plateau
+_WIDE_PLATEAU = 2.2  # band 0 over band 2
 _PLATEAU = 1.8  # band 1 over band 3; texture has 2.7 or more
 _SMOOTH = 8  # band 3 over band 6: beyond this, a white floor is only a lesser part of the noise
 _GAUSSIAN = 0.055  # excess kurtosis; the quietest texture has 0.08 to 0.8
 _TEXTURE_EXCESS = 0.33  # in the finest bands
 _CHANCE_EXCESS = 0.02
+_NEGLIGIBLE = 0.01  # of the strongest white floor
 _EVEN = 0.35
 _GAPS = 3  # the blocks' variance over the quietest cells'; noise has about 1, and print far more
 _STRONGEST_OVER_OTHER = 10  # in band 3, if the channels are not mixed
@@ -46,7 +48,7 @@ def _without_texture(found: Survey, chroma: bool) -> np.ndarray:
     share = np.clip(excess / lever, 0, 1) if lever > 0 else float(excess > 0)
     power = quiet / (1 + share * texture / quiet)
     power[3:] = np.minimum.accumulate(power[3:])
-    steepest = _STEEPEST_CHROMA if chroma else _STEEPEST
+    steepest = _STEEPEST_SMOOTH if chroma or quiet[0] < _WIDE_PLATEAU * quiet[2] else _STEEPEST
     for band in range(len(power) - 2, -1, -1):
         power[band] = np.clip(power[band], power[band + 1], steepest[band] * power[band + 1])
     return power
@@ -115,4 +117,5 @@ def combine(verdicts: list[Verdict], faint: float, rank: int, mixed: bool) -> np
     centres = bands_of((SIDES[rank],) * rank).frequencies
     variance = np.interp(frequency_grid(rank), centres, powers.mean(axis=0)).mean()
     harmless = min(max(faint - floors.mean(), 0) / (variance + TINY), 1)
-    return np.maximum(floors[:, None], np.maximum(beliefs, harmless)[:, None] * powers)
+    powers *= np.maximum(beliefs, harmless)[:, None] * (powers[:, :1] > _NEGLIGIBLE * floors.max())
+    return np.maximum(floors[:, None], powers)

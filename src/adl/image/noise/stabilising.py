@@ -5,7 +5,7 @@ import numpy as np
 from adl.image.noise.curve import Curve
 
 _N_KNOTS = 96
-_OFFSET = 3 / 8
+_OFFSET = 0.1  # in counts; Anscombe's 3 / 8 leaves less than one count too little variance
 _N_BINS = 48
 _MOST_SAMPLES = 2**19
 _MARGIN = 1e6  # deviations; a knot there keeps a wild value from costing the others their digits
@@ -19,7 +19,7 @@ def thin_out(values: np.ndarray) -> np.ndarray:
 class Stabiliser:
     """The map of a channel whose slope is one over the noise's deviation.
 
-    Where the variance v grows by g a unit, the slope is 1 / sqrt(v + 3 g^2 / 8). That is
+    Where the variance v grows by g a unit, the slope is 1 / sqrt(v + offset g^2). That is
     Anscombe's transform for shot noise, and the identity for a constant level.
     """
 
