@@ -113,6 +113,12 @@ def test_jpeg_steps_are_found_in_a_cropped_and_turned_copy():
     assert quantisation_step(np.rot90(as_jpeg(image, 50)[3:, 5:]) / 255) * 255 == pytest.approx(12)
 
 
+def test_a_clean_jpeg_is_not_smoothed_away():
+    saved = as_jpeg(COLOUR.astype(np.uint8), 75).astype(float)
+    assert psnr(denoise(saved), saved) > 40
+    assert gain(saved, COLOUR) > 0
+
+
 def test_one_estimate_serves_a_series(rng):
     first, second = (5.0 * rng.poisson(clean / 5) for clean in (GREY, GREY.T[:96, :96]))
     noise = pickle.loads(pickle.dumps(estimate_noise(first)))

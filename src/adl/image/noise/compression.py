@@ -6,7 +6,7 @@ full steps everywhere else.
 
 import numpy as np
 
-from adl.image.noise.blocks import TINY, cosine_codes, sample_blocks
+from adl.image.noise.blocks import TINY, bands_of, cosine_codes, sample_blocks
 
 _SIDE = 8
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -18,6 +18,9 @@ _COMB = 0.7  # the mean cosine of the codes' phases, if they lie on multiples of
 
 _IN_STEPS = 1.1  # the deviation that the filter needs, in the coarsest cosines' steps
 _OVER_QUIET = 4  # and at most, over that of the quiet blocks
+_ROUNDING = 0.4  # in steps
+_SOFT = 0.22  # the finest band's deviation in a picture straight from a camera, in steps
+_GREY = 0.6
 # Deviations in each band. Steps widen with frequency, and chroma is stored at half size.
 _LUMA_SHAPE = np.array([0.8, 0.9, 1.0, 1.1, 1.35, 1.6, 1.85])
 _CHROMA_SHAPE = np.array([1.25, 0.9, 0.7, 0.45, 0.2, 0.08, 0.04])
@@ -57,12 +60,17 @@ def quantisation_step(pixels: np.ndarray) -> float:
     return float(np.median(steps) * level)
 
 
-def hidden_powers(step: float, quiet: np.ndarray, n_planes: int) -> np.ndarray:
-    """The power of luma, then chroma, in each band, given luma's in the quiet blocks.
+def hidden_powers(step: float, luma: np.ndarray, quiet: np.ndarray, n_planes: int) -> np.ndarray:
+    """The power of luma, then chroma, in each band, given luma's blocks and its quiet energies.
 
     A picture whose quiet blocks are clean had no noise to hide; where even they are far above
-    the step, nothing was wiped out.
+    the step, nothing was wiped out. One that is sharp to the pixel has been reduced, and its
+    noise with it, and a grey one may hold only texture: they are left little but the rounding.
     """
-    in_steps = n_planes * (_IN_STEPS * step) ** 2
+    step *= n_planes**0.5
+    finest = bands_of(luma.shape[1:]).energies(cosine_codes(luma))[..., -1].mean(axis=1)
+    sharpness = np.minimum(finest / step**2, 4).mean() ** 0.5
+    softness = min(_SOFT / (sharpness + TINY), 1) ** 1.5 * (1 if n_planes > 1 else _GREY)
+    in_steps = (max(_IN_STEPS * softness, _ROUNDING) * step) ** 2
     power = min(in_steps, _OVER_QUIET**2 * quiet[2]) * min(in_steps / (quiet[2] + TINY), 1) ** 2
     return power * np.array([_LUMA_SHAPE, *[_CHROMA_SHAPE] * (n_planes - 1)]) ** 2

@@ -24,9 +24,12 @@ def band_curves(sample: Sample, n_jobs: int | None) -> list[Curve] | None:
     detail = (halves - means).reshape(len(halves), -1)
     covariance = detail @ detail.T
     precision = np.linalg.inv(covariance + np.diag(1e-10 * covariance.diagonal() + TINY))
-    # The fit uses up one degree of freedom for each band.
+    rows = precision / precision.diagonal()[:, None]
+    # The fit uses up one degree of freedom for each band, and brings in the others' noise.
     freedom = 1 - min(len(detail) * sample.overlap / detail.shape[1], 0.9)
-    residuals = (precision / precision.diagonal()[:, None] / freedom**0.5) @ detail
+    variances = 1 / precision.diagonal()
+    own_share = variances / ((rows**2 - (1 - freedom) / len(rows)) @ variances).clip(variances)
+    residuals = (rows * np.sqrt(own_share / freedom)[:, None]) @ detail
     parts = list(residuals.reshape(halves.shape) + means)
     readings = map_tasks(partial(read_bins, overlap=sample.overlap), parts, n_jobs)
     if np.median([np.median(each.middle / each.fine) for each in readings]) > _WHITE:

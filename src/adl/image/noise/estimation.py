@@ -145,6 +145,8 @@ def _fit(sample: Sample, usable: np.ndarray, luma: Survey, mixed: bool, n_jobs: 
         if fit.is_print:
             return fit
     fit = given([fit_curve(each, 1) for each in readings])
+    if fit.is_print:
+        return given(fit.with_even_level())
     powers = np.array([each.power for each in fit.verdicts])
     powers = powers[:1] if mixed else fit.axes.T**2 @ powers
     wanted, centres = (
@@ -166,9 +168,9 @@ def _white_fit(curves: list[Curve], sample: Sample) -> _Fit:
     return _Fit(curves, np.array(typical), np.eye(len(curves)), powers, [])
 
 
-def _with_compression(fit: _Fit, step: float, luma: Survey) -> _Fit:
+def _with_compression(fit: _Fit, hidden: np.ndarray) -> _Fit:
     """Quantisation is the same at every brightness."""
-    hidden = hidden_powers(step, luma.quiet, len(fit.axes)) / fit.typical
+    hidden = hidden / fit.typical
     curves = fit.with_even_level() if hidden[0, 2] > fit.powers[0, 2] else fit.curves
     return fit._replace(curves=curves, powers=np.maximum(fit.powers, hidden))
 
@@ -220,5 +222,5 @@ def _measure(pixels: np.ndarray, n_jobs: int | None) -> Noise:
     mixed = _is_mixed(luma, chromas) or bool(step and chromas)
     fit = _fit(sample, usable, luma, mixed, n_jobs)
     if step:
-        fit = _with_compression(fit, step, luma)
+        fit = _with_compression(fit, hidden_powers(step, planes[0], luma.quiet, len(usable)))
     return _in_image_units(fit, sample, noisy, rank, mixed)

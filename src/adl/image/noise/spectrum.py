@@ -23,6 +23,7 @@ _GAUSSIAN = 0.055  # excess kurtosis; the quietest texture has 0.08 to 0.8
 _TEXTURE_EXCESS = 0.33  # in the finest bands
 _CHANCE_EXCESS = 0.02
 _NEGLIGIBLE = 0.01  # of the strongest white floor
+_SLACK = 1.12  # on a reading that chance makes too low
 _EVEN = 0.35
 _GAPS = 3  # the blocks' variance over the quietest cells'; noise has about 1, and print far more
 _STRONGEST_OVER_OTHER = 10  # in band 3, if the channels are not mixed
@@ -79,7 +80,7 @@ def judge(
     found = survey(blocks, overlap)
     power, belief = _without_texture(found, chroma), _belief(found, chroma)
     if found.looks_white:
-        floor = min(found.fine, ALIKE * power[6])
+        floor = min(found.fine, _SLACK * found.quiet[4:].min())
         return Verdict(floor, power if chroma else np.full_like(power, floor), belief)
     in_cells, frequencies = quiet_cells(cells)
     in_blocks = np.interp(frequencies, bands_of(blocks.shape[1:]).frequencies, power).mean()
@@ -90,9 +91,10 @@ def judge(
     texture = (max(found.fine_excess - _CHANCE_EXCESS, 0) / _TEXTURE_EXCESS) ** 0.5
     rank = blocks.ndim - 1
     floor = min(
-        white_variance(split(blocks, [PATCH_SIDES[rank]] * rank)),
+        _SLACK * white_variance(split(blocks, [PATCH_SIDES[rank]] * rank)),
         ALIKE * in_cells,
-        found.quiet[3:].min(),
+        _SLACK * found.quiet[3:].min(),
+        found.quiet[5:].mean(),
         max((1 - texture) * found.quiet[6], sure),
     )
     if not chroma and power[5] < ALIKE * power[6] and power[3] < _SMOOTH * power[6]:
