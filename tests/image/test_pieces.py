@@ -60,7 +60,9 @@ def test_memmaps_are_never_held_whole(tmp_path):
         assert np.std(out - noisy) == pytest.approx(20, rel=0.1)
         return used
 
-    assert peak(516) < 1.1 * peak(129)
+    peak(43)  # fills the caches
+    short, long = 3 * 47, 15 * 47  # in pieces of one size
+    assert peak(long) - peak(short) < (long - short) * 24 * 24 * 4  # a copy in float32
 
 
 @pytest.mark.usefixtures("small_pieces")
