@@ -132,7 +132,7 @@ def test_learned_dictionaries_are_orthogonal_and_sparser_than_their_start_and_th
     stage, start = AnalysisFilter(plane.shape, SETTINGS), directional_transforms((1, 8, 8))
     stage.regroup(plane, plane, Search(8, 3, (16, 16)))
     stage.learn(plane, 0.1)
-    (learned,), labels = stage.transforms, stage.groups[0].labels
+    learned, labels = stage.transforms[0], np.concatenate([each.labels for each in stage.groups])
     _, tops, lefts = plane_corners(stage.groups, stage.shape)[..., 0]
     assert not set(labels[lefts < 36]) & set(labels[lefts > 52])
     patches = np.lib.stride_tricks.sliding_window_view(plane, (8, 8))[tops, lefts].reshape(-1, 64)
