@@ -177,3 +177,10 @@ def test_without_nibabel_the_error_says_what_to_install(monkeypatch, capsys):
     save_nifti("in.nii", noisy(VOLUME))
     monkeypatch.setitem(sys.modules, "nibabel", None)
     assert "pip install 'adl-learn[nifti]'" in refusal("denoise in.nii -o out.nii", capsys)
+
+
+def test_a_scan_needs_no_options(capsys):
+    save_nifti("in.nii.gz", noisy((26, 28, 30), "i2"))
+    run("denoise in.nii.gz")
+    assert "noise of sigma" in capsys.readouterr().err
+    assert nibabel.load("in-denoised.nii.gz").get_fdata().std() < 3
