@@ -32,11 +32,13 @@ from adl.synthesis.base import SynthesisLearner, drawn_samples, spanning_samples
 from adl.synthesis.batches import Batch, open_samples, read_batches, shuffled, spread
 from adl.synthesis.online import Stream, allowed
 from adl.synthesis.prior import Prior
-from adl.synthesis.replacement import replace_unused
+from adl.synthesis.replacement import replace_unused, split_overloaded
 
 _LEAST_BATCH = 512
 _LEAST_CHUNK = 128  # rows of a batch for one thread
-_FEW_ATOMS = 32
+_FEW_ATOMS = 32  # up to which positive ones start far apart
+_LEAST_SPLIT = 8  # atoms; of fewer, none can be spared
+_REVIEWS = range(4, 40, 8)  # steps after which atoms are split: early, and in mid-pass
 _PASS = 16  # batches
 _PROBE = 2048  # samples on which the objective is followed
 _PATIENCE = 16  # an atom is unused once this many uses an atom have passed it by
@@ -63,13 +65,13 @@ class DictionaryLearning(SynthesisLearner):
     batch_size : int, optional
         Samples in each update. By default 4 for each atom, and at least 512.
     replace_atoms : bool
-        Move atoms that are unused to badly coded samples.
+        Move unused atoms to badly coded samples, and early on, split atoms that stand for two.
     init : {"samples", "random", "dct"} or array-like of shape (n_components, n_features)
     max_iter : int
         Most passes of ``fit``. A pass is 16 batches and at least 8,192 samples, drawn from all
         over X, however long that is.
     tol : float
-        Stop when a pass changes the objective by at most this share.
+        Stop when a pass changes the objective by at most this share; from 8 atoms on, two in a row.
 
     The other parameters are those of `adl.KSVD`.
 
@@ -97,7 +99,7 @@ class DictionaryLearning(SynthesisLearner):
     replace_atoms: bool = True
     init: str | ArrayLike = "samples"
     max_iter: int = 100
-    tol: float = 6e-4
+    tol: float = 8e-4
     warm_start: bool = False
     sparse_output: bool = False
     random_state: Seed = None
@@ -126,7 +128,8 @@ class DictionaryLearning(SynthesisLearner):
                 record = partial(self._record, copy(stream), working_dtype(X))
                 yield Pass(cost * len(X) / len(probe.X), record)
 
-        return iterate(self, passes())
+        # Where atoms are split and replaced, one pass can be calm by chance.
+        return iterate(self, passes(), patience=1 if len(stream.atoms) < _LEAST_SPLIT else 2)
 
     @fitting
     def partial_fit(self, X: ArrayLike, y: object = None, mask: ArrayLike | None = None) -> Self:
@@ -214,12 +217,17 @@ class DictionaryLearning(SynthesisLearner):
         n_users = np.bincount(codes.indices, minlength=len(stream.atoms))
         uses = n_users.mean() or (_PATIENCE + 1) * fit.errors.any()
         stream.idle = np.where(n_users, 0, stream.idle + uses)
-        if stream.idle.max() <= _PATIENCE:
+        review = stream.steps in _REVIEWS and uses > _PATIENCE and len(n_users) >= _LEAST_SPLIT
+        if not review and stream.idle.max() <= _PATIENCE:
             return
         fit.atoms = stream.atoms.astype(codes.dtype)
         fit.sort_by_atom(codes)
         signed = self._can_correct_offsets(fit.atoms.shape)
-        if len(moved := replace_unused(fit, stream.idle > _PATIENCE, signed)):
+        moved = replace_unused(fit, stream.idle > _PATIENCE, signed)
+        if review:
+            energies = stream.usage.diagonal() * (len(fit.X) / stream.count)
+            moved = np.append(moved, split_overloaded(fit, energies, shrunk=True))
+        if len(moved):
             stream.restart(moved, self._allowed(fit.atoms[moved].astype(np.float64)))
 
     def _record(self, stream: Stream, dtype: np.dtype) -> None:

@@ -36,6 +36,7 @@ class Stream:
     lengths: np.ndarray  # of the last samples
     count: float = 0.0  # the fading sum of the rows
     seen: int = 0
+    steps: int = 0
     streak: int = 0  # steps since momentum was last dropped
     momentum: float = 0.0
     cost: float = 0.0  # the last batch's objective
@@ -50,7 +51,7 @@ class Stream:
     ) -> None:
         """Learn from a batch coded with ``ahead``; ``whole`` if it is all the samples again."""
         n_rows = len(fit.X)
-        self.seen += n_rows
+        self.seen, self.steps = self.seen + n_rows, self.steps + 1
         past = 0 if whole else 1 - n_rows / self.seen
         usage, pulls = _products(fit, codes)
         # A missing entry holds no atom back. Up to twice a step still lowers a quadratic.

@@ -57,12 +57,15 @@ def _leading_direction(residuals: np.ndarray) -> tuple[np.ndarray, float]:
     return direction, np.mean((residuals @ direction) ** 2) * sizes.max() ** 2
 
 
-def split_overloaded(fit: Approximation, energies: np.ndarray, share: float = 1) -> np.ndarray:
+def split_overloaded(
+    fit: Approximation, energies: np.ndarray, share: float = 1, shrunk: bool = False
+) -> np.ndarray:
     """Give up rarely used and near-duplicate atoms, to split others in two; return those changed.
 
     An atom that stands for two true ones leaves their difference in its users' residuals. An atom
     whose neighbour can take over costs only its energy times their squared sine to give up.
-    ``share``, from 0 to 1, is how many of the usual number of splits may be made.
+    ``share``, from 0 to 1, is how many of the usual number of splits may be made. ``shrunk``
+    codes, as the lasso's are, leave some of each atom in its users' residuals, which is no spread.
     """
     atoms = fit.atoms
     neighbours, cosines = nearest_atoms(atoms, n_jobs=fit.n_jobs)
@@ -82,7 +85,10 @@ def split_overloaded(fit: Approximation, energies: np.ndarray, share: float = 1)
         if not len(users):
             break
         sampled = users[:: -(-len(users) // _SAMPLED_USERS)]
-        direction, spread = _leading_direction(fit.residuals[sampled])
+        rests = fit.residuals[sampled]
+        if shrunk:
+            rests -= np.outer(rests @ atoms[atom], atoms[atom])
+        direction, spread = _leading_direction(rests)
         gain = spread * len(users)
         if gain < _LEAST_SPREAD * energies[atom]:
             continue
