@@ -120,6 +120,12 @@ def test_a_warm_start_goes_on_with_new_batches(rng):
     assert model.n_samples_seen_ == 3 * 16 * 512
 
 
+def test_good_atoms_are_not_split(rng):
+    X, atoms, _ = planted(rng, 20_000, 20, 40, 3, snr_db=10)
+    model = learner(alpha=0.2, init=atoms, max_iter=2).fit(X)
+    assert cost(X, model.components_, 0.2) < cost(X, atoms, 0.2)
+
+
 def test_a_stream_goes_on_from_edited_atoms(rng):
     X, atoms, _ = planted(rng, 500, 20, 10, 2)
     model = learner(10, alpha=0.1, init="random").partial_fit(X)

@@ -99,7 +99,7 @@ class DictionaryLearning(SynthesisLearner):
     replace_atoms: bool = True
     init: str | ArrayLike = "samples"
     max_iter: int = 100
-    tol: float = 8e-4
+    tol: float = 6e-4
     warm_start: bool = False
     sparse_output: bool = False
     random_state: Seed = None

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from adl._core import kernels
 from adl._estimator.validation import read_rows, working_dtype
 from adl._numeric.linalg import row_norms, unit_rows
 from adl.metrics import nearest_atoms
@@ -44,19 +45,6 @@ def replace_unused(fit: Approximation, unused: np.ndarray, signed: bool = True) 
     return atoms[: len(samples)]
 
 
-def _leading_direction(residuals: np.ndarray) -> tuple[np.ndarray, float]:
-    """Nearly the first right singular vector, and the mean square of the rows along it."""
-    sizes = row_norms(residuals)
-    if not sizes.any():
-        return residuals[0], 0.0
-    residuals = residuals / float(sizes.max())
-    direction = residuals[sizes.argmax()]
-    for _ in range(4):
-        direction = (residuals @ direction) @ residuals
-        direction /= np.sqrt(direction @ direction)
-    return direction, np.mean((residuals @ direction) ** 2) * sizes.max() ** 2
-
-
 def split_overloaded(
     fit: Approximation, energies: np.ndarray, share: float = 1, shrunk: bool = False
 ) -> np.ndarray:
@@ -65,16 +53,19 @@ def split_overloaded(
     An atom that stands for two true ones leaves their difference in its users' residuals. An atom
     whose neighbour can take over costs only its energy times their squared sine to give up.
     ``share``, from 0 to 1, is how many of the usual number of splits may be made. ``shrunk``
-    codes, as the lasso's are, leave some of each atom in its users' residuals, which is no spread.
+    codes, as the lasso's are, leave some of each atom in its users' residuals, which is no spread;
+    and a wrong split costs them more, so it must pay without optimism.
     """
     atoms = fit.atoms
     neighbours, cosines = nearest_atoms(atoms, n_jobs=fit.n_jobs)
     losses = energies * (1 - cosines**2)
-    spare = [atom for atom in np.argsort(losses, kind="stable") if fit.n_users[atom]][::-1]
+    costliest = np.argsort(losses, kind="stable")[::-1]
+    spare = costliest[fit.n_users[costliest] > 0].tolist()
+    direction, scratch = np.empty_like(atoms[0]), np.empty_like(atoms[0])
     changed: list[int] = []
     settled = set()
     most = max(1, len(atoms) // 10)
-    for atom in np.argsort(-fit.atom_loads(), kind="stable")[:most]:
+    for atom in np.argsort(-fit.atom_loads(), kind="stable")[:most].tolist():
         if len(changed) >= 2 * most * share:
             break
         while spare and spare[-1] in settled:
@@ -85,17 +76,16 @@ def split_overloaded(
         if not len(users):
             break
         sampled = users[:: -(-len(users) // _SAMPLED_USERS)]
-        rests = fit.residuals[sampled]
-        if shrunk:
-            rests -= np.outer(rests @ atoms[atom], atoms[atom])
-        direction, spread = _leading_direction(rests)
+        apart = atoms[atom] if shrunk else None
+        spread = kernels.ksvd.leading_direction(fit.residuals, sampled, apart, direction, scratch)
         gain = spread * len(users)
         if gain < _LEAST_SPREAD * energies[atom]:
             continue
-        if _OPTIMISM * gain <= losses[spare[-1]]:
+        if (1 if shrunk else _OPTIMISM) * gain <= losses[spare[-1]]:
             break
         pair, offset = [atom, spare.pop()], np.sqrt(min(gain / energies[atom], 1)) * direction
-        atoms[pair] = unit_rows(np.array([atoms[atom] + offset, atoms[atom] - offset]))
+        atoms[pair[1]], atoms[atom] = atoms[atom] - offset, atoms[atom] + offset
         changed += pair
         settled |= {*pair, neighbours[pair[1]]}
+    atoms[changed] = unit_rows(atoms[changed])
     return np.array(changed, np.intp)

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 
 from adl._core.simd.arena cimport Arena, allocate, carve, measuring
 from adl._core.simd.blas cimport axpy, correlate, dot
-from adl._core.simd.rows cimport length, observe
+from adl._core.simd.rows cimport length, normalise, observe
 from adl._core.simd.vector cimport (
     Mask, Vec, broadcast, epsilon, lanes, largest, load, maximum, real, store, where,
 )
@@ -14,6 +14,7 @@ import numpy as np
 
 cdef enum:
     BLOCK = 128  # rows, and centres, scored at once; a multiple of every vector width
+    POWER_STEPS = 4
 
 
 def residuals(
@@ -51,6 +52,33 @@ def sort_by_atom(
                 place = starts[indices[j] + 1]
                 coefs[place], rows[place] = values[j], i
                 starts[indices[j] + 1] = place + 1
+
+
+def leading_direction(
+    const real[:, ::1] residuals, const int[:] users,  # in (n, d), and some rows of that
+    const real[::1] apart,  # in (d): a unit vector to stay orthogonal to, or None
+    real[::1] direction, real[::1] pull,  # out and scratch (d)
+):
+    """Nearly those rows' first right singular vector; returns their mean square along it."""
+    cdef Py_ssize_t i, step, d = residuals.shape[1], n = users.shape[0]
+    cdef double size, along, longest = 0, total = 0
+    with nogil:
+        for i in range(n):
+            size = length(&residuals[users[i], 0], d)
+            if size > longest:
+                longest = size
+                memcpy(&pull[0], &residuals[users[i], 0], d * sizeof(real))
+        for step in range(POWER_STEPS + 1 if longest else 0):
+            if apart is not None:
+                axpy[real](-dot[real](&pull[0], &apart[0], d), &apart[0], &pull[0], d)
+            normalise(&pull[0], d, length(&pull[0], d), &direction[0])
+            pull[:], total = 0, 0
+            for i in range(n):
+                along = dot[real](&residuals[users[i], 0], &direction[0], d) / longest
+                total += along * along
+                if step < POWER_STEPS:
+                    axpy[real](along / n, &residuals[users[i], 0], &pull[0], d)
+    return total / n * longest * longest
 
 
 cdef inline void solve(double* system, double* sides, Py_ssize_t size) noexcept nogil:
