@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from adl._core import kernels
-from tests.contract import certificates
+from tests.contract import certificates, fuzz
 from tests.contract.users_data import ATOM_KINDS, SIGNAL_KINDS, atoms_like, signals_like
 
 pytestmark = [pytest.mark.native, pytest.mark.filterwarnings("error")]
@@ -158,3 +158,13 @@ def test_top_k_keeps_the_largest(kind, dtype, rough):
     ):
         certificates.check_top_k(X, W, 8)
     assert screened.called == (rough is not None)
+
+
+def test_least_squares_selection_leaves_room_for_other_atoms():
+    """Gains alone would lead so near to dependence that every further atom is refused."""
+    fuzz.greedy(np.random.default_rng(101628))
+
+
+@pytest.mark.parametrize("seed", range(2 * len(fuzz.JOBS)))
+def test_the_fuzzers_first_jobs(seed):
+    fuzz.run(seed)

@@ -70,7 +70,7 @@ def basis_pursuit(
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n_features)
+    X : array-like or sparse matrix of shape (n_samples, n_features)
         Read a chunk at a time, so a memmap of any numeric dtype is never copied whole.
     D : array-like of shape (n_atoms, n_features)
         Used as given: longer atoms are cheaper to use.

@@ -167,7 +167,7 @@ def omp(
 
     Parameters
     ----------
-    X : array-like of shape (n_samples, n_features)
+    X : array-like or sparse matrix of shape (n_samples, n_features)
         Read a chunk at a time, so a memmap of any numeric dtype is never copied whole.
     D : array-like of shape (n_atoms, n_features)
         Atoms of any length: they compete at length one, and the codes apply to D as given.

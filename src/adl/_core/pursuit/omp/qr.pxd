@@ -31,6 +31,7 @@ cdef cppclass Fit[T]:  # of one signal
 cdef cppclass Fitter[T]:  # what all signals share
     Pursuit pursuit
     double precision  # of the atoms
+    double margin  # an atom's distance from the span must be so many times its rounding
     int* places  # 0, 1, ..., limit - 1
     T* signal  # scratch: n_features
 
@@ -92,7 +93,7 @@ cdef inline bint extend(
         distance = project_off(fitter, fit, d, direction, s.given)
         axpy[real](1, s.given, row, s.size)
         spread = substitute(s, <const real*>row)
-    if not distance > 64 * fitter.precision * spread:
+    if not distance > fitter.margin * fitter.precision * spread:
         return False
     cdef real scale = 1 / distance
     for j in range(d):

@@ -196,22 +196,22 @@ cdef inline void pursue_classic(
 
 cdef inline void pursue(Atoms[real]* D, Block[real]* block, Py_ssize_t n) noexcept nogil:
     """Run the first n rows to their ends."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, j
     cdef Row[real]* row
-    cdef bint goes_on
-    block.n_running = 0
+    # Gains favour atoms near the span. They stop early, to leave room for the most correlated.
+    block.n_running, block.fitter.margin = 0, 2048
     if block.fitter.pursuit.least_squares:
         for i in range(n):
             enlist(block, &block.rows[i], is_short[real](&block.fitter, &block.rows[i].fit))
         if block.n_running:
             pursue_least_squares(D, block)
-    # Gains favour atoms near the span. Where one was refused, the most correlated may still help.
+    block.fitter.margin = 64
     for i in range(0 if D.stopped else n):
         row = &block.rows[i]
-        goes_on = is_short[real](&block.fitter, &row.fit)
-        while goes_on and row.fit.support.size < row.n_inherited:
-            goes_on = extend[real](D, &block.fitter, &row.fit, row.inherited[row.fit.support.size])
-        enlist(block, row, goes_on)
+        for j in range(row.fit.support.size, row.n_inherited):  # any that is refused is left out
+            if is_short[real](&block.fitter, &row.fit):
+                extend[real](D, &block.fitter, &row.fit, row.inherited[j])
+        enlist(block, row, is_short[real](&block.fitter, &row.fit))
     if block.n_running and block.singles:
         pursue_classic[real, float](D, block, block.singles)
     elif block.n_running:
