@@ -1,15 +1,19 @@
-"""Deblurring and filling: python -m bench.inverse blur|stuck|holes|recording"""
+"""Deblurring and filling: python -m bench.inverse blur|stuck|holes|recording|scratched"""
 
 import argparse
 import time
 
 import numpy as np
 from scipy import fft, ndimage, signal
+from skimage import data
+from skimage.restoration import inpaint_biharmonic
 
 from adl.image import bad_pixels, deblur, inpaint
-from bench.cases.image import psnr, standard_image, with_noise
+from bench.cases.image import psnr, scratches, standard_image, with_noise
+from bench.harness import data_path
 
 PICTURES = ["barbara", "boat", "cameraman", "house", "lighthouse2", "man", "parrots", "peppers"]
+CORNERS = [(0, 0), (0, 256), (256, 0), (256, 256)]
 
 
 def camera_shake(seed, side=19):
@@ -75,8 +79,59 @@ def stuck():
         print(f"{name:<12} {score:.1f} dB; {bad_pixels(clean).sum()} found in the clean picture")
 
 
+def with_hole(shape, side):
+    missing = np.zeros(shape, bool)
+    missing[*(slice((n - side) // 2, (n + side) // 2) for n in shape)] = True
+    return missing
+
+
+def with_gaps(length, width, seed=0):
+    """One at a random place in every 500 samples."""
+    starts = np.arange(50, length - 500, 500)
+    starts += np.random.default_rng(seed).integers(400, size=len(starts))
+    return np.isin(np.arange(length), starts[:, None] + np.arange(width))
+
+
+def error_over_line(filled, clean, missing):
+    line = np.interp(np.flatnonzero(missing), np.flatnonzero(~missing), clean[~missing])
+    return np.linalg.norm((filled - clean)[missing]) / np.linalg.norm(line - clean[missing])
+
+
+def holes():
+    """A hole of 60 x 60 pixels: the gain over the biharmonic fill."""
+    brick = data.brick()
+    textures = {
+        "tiles": with_noise(np.tile(data.grass()[:27, :21], (10, 12)), 4),
+        **{f"brick {n}": brick[top:, left:][:256, :256] for n, (top, left) in enumerate(CORNERS)},
+        "gravel": data.gravel()[:256, :256],
+        "face": data.astronaut()[:256, 100:356, 1],
+    }
+    for name, clean in textures.items():
+        clean, missing = clean.astype(float), with_hole(clean.shape, 60)
+        ours, peer = (psnr(fill(clean, missing), clean) for fill in (inpaint, inpaint_biharmonic))
+        print(f"{name:<12} {ours - peer:+.1f} dB")
+
+
+def recording():
+    """Gaps in an electrocardiogram: the root mean square error over a straight line's."""
+    clean = np.load(data_path("ecg.npy"))
+    for width in (10, 30, 100):
+        missing = with_gaps(len(clean), width)
+        print(f"{width:>3} samples: {error_over_line(inpaint(clean, missing), clean, missing):.2f}")
+
+
+def scratched():
+    """Scratches 3 pixels wide."""
+    scores = []
+    for name in PICTURES:
+        clean = standard_image(name)
+        scores.append(psnr(inpaint(clean, scratches(clean, 3)), clean))
+        print(f"{name:<12} {scores[-1]:.2f} dB")
+    print(f"mean {np.mean(scores):.2f}")
+
+
 def main():
-    jobs = {job.__name__: job for job in (blur, stuck)}
+    jobs = {job.__name__: job for job in (blur, stuck, holes, recording, scratched)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     jobs[parser.parse_args().job]()

@@ -5,17 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from adl._core import kernels
 from adl._core.threads.budget import single_threaded_blas
-from adl._core.threads.parallel import for_each
 from adl._estimator.validation import check_finite
-from adl.image.inverse.damage import FEEDBACK, MOMENTUM, assess, plan_for
-from adl.image.inverse.loop import refine
+from adl.image.inverse.missing import fill_planes, wide_holes
 from adl.image.inverse.no_data import find_no_data
-from adl.image.inverse.smooth_fill import fill_smoothly
 from adl.image.layout import (
     as_real_array,
     channels_last,
+    count_axes,
     count_colours,
     pad_to,
     resolve_channel_axis,
@@ -26,8 +23,6 @@ from adl.image.settings import Settings, check_settings
 _MARGIN = 4  # patch sides of context around the damage
 _KSVD_MARGIN = 16  # it learns from that context
 _SIGNAL_MARGIN = 4096  # samples: a signal repeats itself further away
-# Sweeps of the smooth fill, by the depth of the damage: wide gaps settle slowly.
-_DEPTHS, _SWEEPS = (0.5, 0.8, 1), (7, 24, 76)
 
 
 def _check_missing(missing: ArrayLike, shape: tuple[int, ...], axis: int | None) -> np.ndarray:
@@ -50,30 +45,15 @@ def _surroundings(missing: np.ndarray, margin: int) -> tuple[slice, ...]:
     return tuple(slice(max(each[0] - margin, 0), each[-1] + margin + 1) for each in lines)
 
 
-class _MissingPixels:
-    """The operator of inpainting: ``known`` is right wherever nothing is ``missing``."""
-
-    def __init__(self, known: np.ndarray, missing: np.ndarray, sweeps: int) -> None:
-        self.known, self.missing, self.sweeps = known, missing, sweeps
-
-    def advance(self, index: int, previous: np.ndarray, now: np.ndarray, level: float) -> None:
-        planes = self.missing.view(np.uint8), previous, now, self.known[index]
-        kernels.missing_pixels.advance(*(each.ravel() for each in planes), MOMENTUM, FEEDBACK)
-
-    def finish(self, index: int, estimate: np.ndarray) -> None:
-        """What the filter took from the known pixels goes back, and smoothly into the gaps."""
-        taken = self.known[index] - estimate
-        taken[self.missing] = 0
-        fill_smoothly(taken, self.missing, self.sweeps)
-        estimate += taken
-
-
-def _fill_planes(planes: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
-    damage = assess(missing)
-    sweeps = round(np.interp(damage.depth, _DEPTHS, _SWEEPS))
-    for_each(lambda plane: fill_smoothly(plane, missing, sweeps), list(planes), settings.n_jobs)
-    operator = _MissingPixels(planes, missing, sweeps)
-    refine(planes, operator, plan_for(damage, planes[0]), settings, "Inpainting", missing)
+def _context(missing: np.ndarray, share: float, settings: Settings) -> tuple[slice, ...]:
+    """The box that has a say in the fill."""
+    margin = (_MARGIN if settings.method == "adl" else _KSVD_MARGIN) * settings.side
+    if count_axes(missing.shape) == 1:
+        margin = max(margin, _SIGNAL_MARGIN)
+    area = _surroundings(missing, margin)
+    if missing[area].size < missing.size and (holes := wide_holes(missing[area], share, settings)):
+        return _surroundings(missing, max(margin, *(hole.reach for hole in holes.each)))
+    return area
 
 
 def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Settings) -> None:
@@ -82,8 +62,8 @@ def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Se
     if not missing.any():
         out[:] = pixels
         return
-    margin = _MARGIN if settings.method == "adl" else _KSVD_MARGIN
-    area = _surroundings(missing, max(margin * settings.side, _SIGNAL_MARGIN * (missing.ndim == 1)))
+    share = float(missing.mean())
+    area = _context(missing, share, settings)
     wanted = unknown = missing[area]
     marked = find_no_data(pixels[area], wanted[..., None])
     if marked is not None and not (wanted | marked.any(axis=-1)).all():
@@ -92,7 +72,7 @@ def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Se
     planes = space.planes(settings.least_side)
     if len(planes):
         padded = np.ascontiguousarray(pad_to(unknown, *planes.shape[1:]))
-        _fill_planes(planes, padded, settings)
+        fill_planes(planes, padded, share, settings)
     out[:] = pixels  # only now does the result take up memory
     space.write(planes, out[area])
     if unknown is not wanted:
@@ -116,6 +96,7 @@ def inpaint(
     Method "adl" seeks the image that agrees with the known pixels and whose groups of similar
     patches Y have the least ``|WY - X|^2 + t^2 |X|_0``, learning W as t falls (after Shekhar, Patel
     and Chellappa, 2014). The K-SVD methods code each patch to within t (after Wu and Kamata).
+    Under "adl", wide holes and gaps are then filled from windows that match their surroundings.
 
     Parameters
     ----------

@@ -59,12 +59,12 @@ class _AnalysisRounds:
         plan, n_axes, side = self.plan, count_axes(self.shape), self.settings.side
         if self.settings.atoms is None:
             side = round(PATCH_SIDES[n_axes] * plan.sides[number * len(plan.sides) // n_rounds])
-        if side != self.side:
+        if is_new := side != self.side:
             self.side = side
             self.stage = AnalysisFilter(self.shape, self.settings, self.missing, side)
         stride = max(round(plan.stride * side), 1)
         self.stage.regroup(guide, guide, Search(_GROUP_SIZES[n_axes], stride, plan.window))
-        if number % _ROUNDS_A_LESSON == 0 and 0 < number < n_rounds - 1:
+        if (is_new or number % _ROUNDS_A_LESSON == 0) and 0 < number < n_rounds - 1:
             self.stage.learn(guide, _LEARNING_LEVEL * level)
 
     def smooth(self, plane: np.ndarray, level: float) -> None:
