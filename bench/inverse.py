@@ -1,7 +1,8 @@
-"""Deblurring and filling: python -m bench.inverse blur|stuck|holes|recording|scratched"""
+"""Deblurring and filling: python -m bench.inverse blur|stuck|holes|recording|scratched|speed"""
 
 import argparse
-import time
+from functools import partial
+from timeit import timeit
 
 import numpy as np
 from scipy import fft, ndimage, signal
@@ -9,7 +10,7 @@ from skimage import data
 from skimage.restoration import inpaint_biharmonic
 
 from adl.image import bad_pixels, deblur, inpaint
-from bench.cases.image import psnr, scratches, standard_image, with_noise
+from bench.cases.image import psnr, scratches, standard_image, with_noise, without_pixels
 from bench.harness import data_path
 
 PICTURES = ["barbara", "boat", "cameraman", "house", "lighthouse2", "man", "parrots", "peppers"]
@@ -63,10 +64,9 @@ def blur():
     for seed, name in enumerate(PICTURES, start=100):
         psf = camera_shake(seed)
         clean, blurred = photograph(standard_image(name), psf, 2.55)
-        start = time.perf_counter()
-        ours, seconds = psnr(deblur(blurred, psf), clean), time.perf_counter() - start
+        ours = psnr(deblur(blurred, psf), clean)
         gains.append(ours - best_wiener(clean, psf, 2.55))
-        print(f"{name:<12} {ours:.2f} dB, {gains[-1]:+.2f} over Wiener, {seconds:.1f} s")
+        print(f"{name:<12} {ours:.2f} dB, {gains[-1]:+.2f} over Wiener")
     print(f"mean {np.mean(gains):+.2f}")
 
 
@@ -130,8 +130,23 @@ def scratched():
     print(f"mean {np.mean(scores):.2f}")
 
 
+def speed():
+    """Seconds for Boat, 512 x 512."""
+    clean, psf = standard_image("boat"), camera_shake(0)
+    masks = {
+        "10% missing": without_pixels(clean, 0.1),
+        "50% missing": without_pixels(clean, 0.5),
+        "scratches": scratches(clean, 3),
+        "a hole of 60": with_hole(clean.shape, 60),
+    }
+    for name, missing in masks.items():
+        fills = inpaint, partial(inpaint, n_rounds=0), inpaint_biharmonic
+        print(name, *(f"{timeit(partial(fill, clean, missing), number=1):.3f}" for fill in fills))
+    print(f"deblur {timeit(partial(deblur, photograph(clean, psf, 2.55)[1], psf), number=1):.2f}")
+
+
 def main():
-    jobs = {job.__name__: job for job in (blur, stuck, holes, recording, scratched)}
+    jobs = {job.__name__: job for job in (blur, stuck, holes, recording, scratched, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("job", choices=jobs)
     jobs[parser.parse_args().job]()

@@ -119,16 +119,16 @@ def relax(
 
 def advance(
     const unsigned char[::1] missing, float[::1] previous, const float[::1] now,
-    const float[::1] known, float momentum, float feedback,
+    const float[::1] known, float momentum,
 ):
-    """previous = now, moved away from `previous` where missing and towards `known` elsewhere."""
+    """previous = now, moved away from `previous` where missing; elsewhere `known`."""
     cdef Py_ssize_t i
     cdef const unsigned char* unknown = &missing[0]
     cdef float* out = &previous[0]
     cdef const float* here = &now[0]
     cdef const float* target = &known[0]
-    cdef float onward, back
+    cdef float onward, fixed
     with nogil:
         for i in range(now.shape[0]):
-            onward, back = momentum * (here[i] - out[i]), feedback * (target[i] - here[i])
-            out[i] = here[i] + (onward if unknown[i] else back)
+            onward, fixed = here[i] + momentum * (here[i] - out[i]), target[i]
+            out[i] = onward if unknown[i] else fixed

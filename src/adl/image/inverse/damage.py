@@ -10,9 +10,8 @@ from adl.image.inverse.loop import Plan
 from adl.image.layout import count_axes
 
 MOMENTUM = 0.7  # the share of its last step that what is not measured takes again
-FEEDBACK = 1.8  # what the filter took from the measurements goes back so often; 2 would diverge
 
-_RULE = Rule(1, pooling=0.7, ridge=2, restored=0.6, taper=1.5, favour_sparse=False)
+_RULE = Rule(1, pooling=0.4, mean_energy=2, ridge=2, restored=0.6, taper=1.5, favour_sparse=False)
 _LEAST_ROUNDS, _MOST_ROUNDS = 12, 42  # where next to nothing is unknown, and next to everything
 # Levels are in roughnesses. The first leaves only outlines; a higher one would wipe those out too.
 # The last is about the error that remains, which grows with the depth.
@@ -21,7 +20,7 @@ _DEPTHS, _LAST_LEVELS = (0, 0.8), (0.15, 0.3)
 # By the number of axes. Large patches find the pattern, and small ones then fit the detail.
 _SIDES = {1: (1, 0.5, 0.25), 2: (1.5, 1, 0.75), 3: (1,)}
 _GAP_SIDES = {1: (1, 0.5), 2: (2, 1.5, 1), 3: (1.5, 1)}
-_STRIDES = {1: 0.25, 2: 0.65, 3: 1}
+_STRIDES = {1: 0.25, 2: 0.55, 3: 1}
 _GAP_STRIDES = {1: 0.25, 2: 0.5, 3: 0.7}
 _WINDOWS = {1: (4096,), 2: (16, 16), 3: (5, 5, 16)}
 _GAP_DEPTH = 0.6  # that of a scratch two or three pixels wide

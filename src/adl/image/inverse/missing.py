@@ -4,7 +4,7 @@ import numpy as np
 
 from adl._core import kernels
 from adl._core.threads.parallel import for_each
-from adl.image.inverse.damage import FEEDBACK, MOMENTUM, assess, plan_for
+from adl.image.inverse.damage import MOMENTUM, assess, plan_for
 from adl.image.inverse.holes import Holes, find_holes
 from adl.image.inverse.loop import refine
 from adl.image.inverse.smooth_fill import TENSION, fill_from_halved, fill_smoothly, halve
@@ -12,6 +12,7 @@ from adl.image.settings import Settings
 
 # Sweeps of the smooth fill, by the depth of the damage: wide gaps settle slowly.
 _DEPTHS, _SWEEPS = (0.5, 0.8, 1), (7, 24, 76)
+_MEMORY = 0.6  # what the filter takes from known pixels is added back, fading so much a round
 _LEAST_HALVED = 4  # patch sides: a smaller plane is not halved
 _SEAM_TENSION = 1  # the seam between matches and known pixels fades within a few pixels
 
@@ -31,10 +32,15 @@ class _MissingPixels:
 
     def __init__(self, known: np.ndarray, missing: np.ndarray, sweeps: int) -> None:
         self.known, self.missing, self.sweeps = known, missing, sweeps
+        self.owed = np.zeros_like(known)
 
     def advance(self, index: int, previous: np.ndarray, now: np.ndarray, level: float) -> None:
         planes = self.missing.view(np.uint8), previous, now, self.known[index]
-        kernels.missing_pixels.advance(*(each.ravel() for each in planes), MOMENTUM, FEEDBACK)
+        kernels.missing_pixels.advance(*(each.ravel() for each in planes), MOMENTUM)
+        owed = self.owed[index]
+        owed += (self.known[index] - now) * ~self.missing
+        owed *= _MEMORY
+        previous += owed
 
     def finish(self, index: int, estimate: np.ndarray) -> None:
         _meet_known(estimate, self.known[index], self.missing, self.sweeps, TENSION)

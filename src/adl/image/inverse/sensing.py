@@ -24,13 +24,14 @@ from adl.coding.basis_pursuit import basis_pursuit
 from adl.coding.decode import decode
 from adl.coding.omp import omp
 from adl.image.filters.transforms import cosine_basis
-from adl.image.inverse.damage import FEEDBACK, MOMENTUM, Damage, plan_for
+from adl.image.inverse.damage import MOMENTUM, Damage, plan_for
 from adl.image.inverse.loop import refine
 from adl.image.layout import as_real_array, channels_last, pad_to, picture_channel_axis, to_dtype
 from adl.image.planes import ColourSpace
 from adl.image.settings import METHODS, Settings, check_settings
 
 _PURSUITS = ("bp", "omp")
+_FEEDBACK = 1.8  # what the filter took from the measurements goes back so often; 2 would diverge
 _LARGEST_BLOCK = 64
 _NEIGHBOUR_CORRELATION = 0.95
 _MEAN_VARIANCE = 1e6  # over a pixel's: the first guess assumes nothing about a block's mean
@@ -186,7 +187,7 @@ class _Blocks:
     def advance(self, index: int, previous: np.ndarray, now: np.ndarray, level: float) -> None:
         previous -= now
         previous *= -MOMENTUM
-        self._step(index, previous, now, FEEDBACK)
+        self._step(index, previous, now, _FEEDBACK)
         previous += now
 
     def finish(self, index: int, estimate: np.ndarray) -> None:
