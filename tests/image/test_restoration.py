@@ -239,7 +239,7 @@ def standard(data_dir):
 
 @pytest.mark.parametrize(
     ("name", "share", "least"),
-    [("barbara", 0.35, 40), ("barbara", 0.5, 36.5), ("house", 0.8, 30.2), ("boat", 0.5, 33.9)],
+    [("barbara", 0.35, 40.5), ("barbara", 0.5, 37.6), ("house", 0.8, 30.2), ("boat", 0.5, 33.9)],
 )
 def test_inpainting_standard_images(standard, name, share, least):
     clean = standard(name)

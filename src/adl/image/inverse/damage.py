@@ -17,6 +17,8 @@ _LEAST_ROUNDS, _MOST_ROUNDS = 12, 42  # where next to nothing is unknown, and ne
 # The last is about the error that remains, which grows with the depth.
 _FIRST_LEVEL = 4.5
 _DEPTHS, _LAST_LEVELS = (0, 0.8), (0.15, 0.3)
+# A guess from few scattered values is smoother than the truth, by about these factors.
+_DENSITIES, _SMOOTHER = (0.8, 0.95), (1, 2)
 # By the number of axes. Large patches find the pattern, and small ones then fit the detail.
 _SIDES = {1: (1, 0.5, 0.25), 2: (1.5, 1, 0.75), 3: (1,)}
 _GAP_SIDES = {1: (1, 0.5), 2: (2, 1.5, 1), 3: (1.5, 1)}
@@ -66,6 +68,8 @@ def _roughness(plane: np.ndarray) -> float:
 def plan_for(damage: Damage, guess: np.ndarray) -> Plan:
     """The plan for planes of which ``guess`` is the first guess at the strongest."""
     n_axes, roughness, gaps = count_axes(guess.shape), _roughness(guess), damage.has_gaps
+    if not gaps:
+        roughness *= float(np.interp(damage.density, _DENSITIES, _SMOOTHER))
     return Plan(
         n_rounds=round(_LEAST_ROUNDS + (_MOST_ROUNDS - _LEAST_ROUNDS) * damage.density),
         first_level=_FIRST_LEVEL * roughness,
