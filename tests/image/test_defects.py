@@ -64,7 +64,9 @@ RESTORERS = {
 
 
 @pytest.mark.parametrize("restore", RESTORERS.values(), ids=RESTORERS)
-@pytest.mark.parametrize("marks", [[-3.4e38], [9.97e36], [-3.4e38, 9.97e36], [-(2**31)] * 40])
+@pytest.mark.parametrize(
+    "marks", [[-3.4e38], [9.97e36], [-3.4e38, 9.97e36], [-(2**31)] * 40, [-3e38] * 40]
+)
 def test_no_data_values_stay_and_do_only_local_harm(restore, marks):
     image = with_noise(GREY[:80, :80], 5).astype(np.float32)
     expected = restore(image)

@@ -46,6 +46,17 @@ def find_no_data(pixels: np.ndarray, missing: np.ndarray | None = None) -> np.nd
     return None
 
 
+def flatten_no_data(pixels: np.ndarray) -> np.ndarray:
+    """The pixels, or a copy with an ordinary value in place of any such values."""
+    marked = find_no_data(pixels)
+    if marked is None:
+        return pixels
+    flattened = np.array(pixels)
+    for channel, void in zip(flattened.T, marked.T, strict=True):
+        channel[void] = 0 if void.all() else np.median(channel[~void])
+    return flattened
+
+
 @contextmanager
 def bridge_no_data(pixels: np.ndarray) -> Iterator[bool]:
     """Within the block, (*spatial, channels) holds a smooth fill in place of any such values."""

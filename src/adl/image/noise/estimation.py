@@ -10,6 +10,7 @@ import scipy.fft
 
 from adl._core.threads.parallel import map_tasks
 from adl._estimator.validation import check_finite
+from adl.image.inverse.no_data import flatten_no_data
 from adl.image.noise.blocks import TINY, bands_of
 from adl.image.noise.compression import hidden_powers, quantisation_step
 from adl.image.noise.cubes import LEAST_BANDS, band_curves
@@ -190,6 +191,7 @@ def _in_image_units(fit: _Fit, sample: Sample, noisy: np.ndarray, rank: int, mix
 
 def measure_noise(pixels: np.ndarray, n_jobs: int | None) -> Noise:
     """Of (*spatial, channels) pixels."""
+    pixels = flatten_no_data(pixels)
     limits = np.array([pixels.min(), pixels.max()], np.float64)
     check_finite(limits, "image")
     with np.errstate(over="ignore"):
