@@ -174,6 +174,7 @@ def test_signals_and_volumes(rng, shape):
 def test_a_camera_jpeg_gains(data_dir):
     for _, noisy, truth in islice(camera(), 1, 4):
         assert gain(noisy[:256, :256], truth[:256, :256]) > 1
+        assert 0.5 < estimate_sigma(noisy) / np.std(noisy - truth) < 2
 
 
 def test_a_confocal_image_beats_the_best_blur(data_dir):

@@ -19,11 +19,14 @@ _COMB = 0.7  # the mean cosine of the codes' phases, if they lie on multiples of
 _IN_STEPS = 1.1  # the deviation that the filter needs, in the coarsest cosines' steps
 _OVER_QUIET = 4  # and at most, over that of the quiet blocks
 _ROUNDING = 0.4  # in steps
-_SOFT = 0.22  # the finest band's deviation in a picture straight from a camera, in steps
+_SOFT = 0.26  # the finest band's deviation in a picture straight from a camera, in steps
 _GREY = 0.6
-# Deviations in each band. Steps widen with frequency, and chroma is stored at half size.
-_LUMA_SHAPE = np.array([0.8, 0.9, 1.0, 1.1, 1.35, 1.6, 1.85])
-_CHROMA_SHAPE = np.array([1.25, 0.9, 0.7, 0.45, 0.2, 0.08, 0.04])
+# Deviations of luma and chroma in each band: what a camera's JPEG holds, and what the filter needs.
+# The fine bands hold few cosines of noise, but each is a whole step, and steps widen there.
+_HELD = np.array(
+    [[1, 0.86, 0.75, 0.66, 0.47, 0.26, 0.13], [0.6, 0.33, 0.14, 0.08, 0.05, 0.04, 0.03]]
+)
+_NEEDED = np.array([[0.7, 0.8, 0.9, 1.1, 1.5, 2, 2.5], [1.35, 1, 0.75, 0.5, 0.22, 0.09, 0.04]])
 
 
 def _step_of(codes: np.ndarray) -> float:
@@ -61,7 +64,7 @@ def quantisation_step(pixels: np.ndarray) -> float:
 
 
 def hidden_powers(step: float, luma: np.ndarray, quiet: np.ndarray, n_planes: int) -> np.ndarray:
-    """The power of luma, then chroma, in each band, given luma's blocks and its quiet energies.
+    """The power held, then needed, in each plane and band, from luma's blocks and quiet energies.
 
     A picture whose quiet blocks are clean had no noise to hide; where even they are far above
     the step, nothing was wiped out. One that is sharp to the pixel has been reduced, and its
@@ -73,4 +76,4 @@ def hidden_powers(step: float, luma: np.ndarray, quiet: np.ndarray, n_planes: in
     softness = min(_SOFT / (sharpness + TINY), 1) ** 1.5 * (1 if n_planes > 1 else _GREY)
     in_steps = (max(_IN_STEPS * softness, _ROUNDING) * step) ** 2
     power = min(in_steps, _OVER_QUIET**2 * quiet[2]) * min(in_steps / (quiet[2] + TINY), 1) ** 2
-    return power * np.array([_LUMA_SHAPE, *[_CHROMA_SHAPE] * (n_planes - 1)]) ** 2
+    return power * np.array([_HELD, _NEEDED])[:, np.minimum(np.arange(n_planes), 1)] ** 2

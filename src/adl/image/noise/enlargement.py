@@ -27,7 +27,9 @@ def enlarged(noise: Noise, repeats: int) -> Noise:
     """The same variance, in a spectrum shrunk by ``repeats`` and damped by a box's response."""
     response = np.exp(-((np.pi * _FREQUENCIES) ** 2) * (repeats**2 - 1) / 3).clip(1e-3)
     powers = noise.power_along(noise.axes, repeats * _FREQUENCIES) * response
-    shaped = replace(noise, powers=powers, frequencies=_FREQUENCIES, in_print=False)
+    shaped = replace(
+        noise, powers=powers, frequencies=_FREQUENCIES, in_print=False, treated_as=None
+    )
     if not shaped.sigma.any():
         return noise
     return replace(shaped, powers=powers * (noise.sigma.max() / shaped.sigma.max()) ** 2)

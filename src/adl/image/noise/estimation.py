@@ -223,6 +223,10 @@ def _measure(pixels: np.ndarray, n_jobs: int | None) -> Noise:
     step = quantisation_step(pixels) / sample.unit
     mixed = _is_mixed(luma, chromas) or bool(step and chromas)
     fit = _fit(sample, usable, luma, mixed, n_jobs)
-    if step:
-        fit = _with_compression(fit, hidden_powers(step, planes[0], luma.quiet, len(usable)))
-    return _in_image_units(fit, sample, noisy, rank, mixed)
+    if not step:
+        return _in_image_units(fit, sample, noisy, rank, mixed)
+    held, needed = (
+        _in_image_units(_with_compression(fit, hidden), sample, noisy, rank, mixed)
+        for hidden in hidden_powers(step, planes[0], luma.quiet, len(usable))
+    )
+    return replace(held, treated_as=needed)

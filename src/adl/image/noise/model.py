@@ -38,6 +38,7 @@ class Noise:
     rank: int  # the number of spatial axes
     mixed: bool = False  # channels share their noise, and brightness is their mean
     in_print: bool = False  # the picture is dense print, which needs small patches
+    treated_as: "Noise | None" = None  # by the filter, if the picture was a JPEG
     limits: tuple[float, float] = (0, 1)  # of the image's values
 
     @classmethod
@@ -102,6 +103,8 @@ class Noise:
         if not self.is_uniform:
             rising = all(curve.variance[-1] >= 0.7 * curve.variance.max() for curve in self.curves)
             parts.append(f"{'rising' if rising else 'varying'} with brightness")
+        if self.treated_as is not None:
+            parts.append("compressed as JPEG")
         return ", ".join(parts)
 
     def __repr__(self) -> str:

@@ -90,6 +90,7 @@ def _filter(
 
 def denoise_into(pixels: np.ndarray, noise: Noise, settings: Settings, out: np.ndarray) -> None:
     """Of (*spatial, channels) pixels, which ``out`` already holds. Noiseless channels stay."""
+    noise = noise.treated_as or noise
     channels = np.flatnonzero(noise.scales)
     if not len(channels):
         return
