@@ -103,7 +103,7 @@ def denoise_into(pixels: np.ndarray, noise: Noise, settings: Settings, out: np.n
         for c in channels
     ]
     if noise.mixed and not (noise.is_uniform or noise.is_white):
-        brightness = uniform_filter(pixels[..., channels].mean(axis=-1), 5)
+        brightness = uniform_filter(pixels[..., channels].mean(axis=-1, dtype=np.float64), 5)
         levels = np.sqrt(curves[0].at(brightness)).astype(np.float32)
         curves = [CONSTANT] * len(channels)
     even = all(curve.is_constant for curve in curves) and not np.ptp(scales)
