@@ -171,6 +171,15 @@ def test_signals_and_volumes(rng, shape):
         assert_allclose(noise.level([49, 144]), [[7, 12]], rtol=0.1)
 
 
+@pytest.mark.parametrize("side", [26, 44])
+def test_a_masked_volume(side):
+    inside = sum(np.ix_(*[np.linspace(-1.1, 1.1, side) ** 2] * 3)) < 1
+    clean = inside * (100 + 50 * np.sin(np.indices(inside.shape).sum(axis=0) / 9))
+    noisy = with_noise(clean, 10) * inside
+    assert estimate_sigma(noisy) == pytest.approx(10, rel=0.1)
+    assert gain(noisy, clean) > 4
+
+
 def test_a_camera_jpeg_gains(data_dir):
     for _, noisy, truth in islice(camera(), 1, 4):
         assert gain(noisy[:256, :256], truth[:256, :256]) > 1

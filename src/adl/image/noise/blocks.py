@@ -16,7 +16,7 @@ from adl.image.grid import spread
 
 TINY = 1e-30  # an energy that stands for none, among values of order one
 SIDES = {1: 64, 2: 16, 3: 12}  # of a block, by the number of axes
-_FLAT_SIDES = {1: 16, 2: 4, 3: 4}  # of a cell that noise never leaves constant
+_FLAT_SIDES = {1: (16,), 2: (4, 4), 3: (2, 3, 3)}  # of a cell that noise never leaves constant
 _GRID_SIDES = {1: 256, 2: 64, 3: 24}
 _EDGES = {  # about half an octave apart; the last band is open
     1: (0, 0.07, 0.11, 0.16, 0.22, 0.3, 0.4),
@@ -108,8 +108,8 @@ def from_cosine_codes(codes: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
 
 def holds_flat_cell(blocks: np.ndarray) -> np.ndarray:
     """For each block, whether a cell anywhere in it has only one value."""
-    side, same = _FLAT_SIDES[blocks.ndim - 1], np.ones(blocks.shape, bool)
-    for axis in range(1, blocks.ndim):
+    same = np.ones(blocks.shape, bool)
+    for axis, side in enumerate(_FLAT_SIDES[blocks.ndim - 1], 1):
         blocks, same = np.moveaxis(blocks, axis, 0), np.moveaxis(same, axis, 0)
         steps = same[1:] & same[:-1] & (blocks[1:] == blocks[:-1])
         count = len(blocks) - side + 1

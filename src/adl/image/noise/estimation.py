@@ -61,6 +61,8 @@ def _noise_of_small(pixels: np.ndarray) -> Noise:
     for channel, blocks in enumerate(sample.blocks):
         rows = blocks.reshape(len(blocks), -1)
         rows = rows[np.ptp(rows, axis=1) > 0]
+        if rank == 3:  # without those at the surface of a masked volume
+            rows = rows[np.mean(rows[:, 1:] == rows[:, :-1], axis=1) < _MOST_TIES / 2]
         if len(rows) and np.mean(rows[:, 1:] == rows[:, :-1]) < _MOST_TIES:
             sigma[channel] = white_variance(rows) ** 0.5 * sample.unit
     return Noise.white(sigma, len(shape))
@@ -210,6 +212,8 @@ def _measure(pixels: np.ndarray, n_jobs: int | None) -> Noise:
     sample = draw_sample(pixels, sides, _OVERLAP)
     usable = np.array(map_tasks(shows_noise, list(sample.blocks), n_jobs))
     noisy = usable.sum(axis=1) >= LEAST_BLOCKS
+    if not noisy.any() and min(sides) > 1 and rank == 3:
+        return _noise_of_small(pixels)
     if not noisy.any():
         return Noise.white(np.zeros(len(noisy)), rank)
     sample = sample._replace(blocks=sample.blocks[noisy], offsets=sample.offsets[noisy])

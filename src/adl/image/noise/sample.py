@@ -90,4 +90,5 @@ def shows_noise(blocks: np.ndarray) -> np.ndarray:
         ):
             return varies
     unbroken = varies & ~broken
-    return unbroken & (unbroken.sum() >= _LEAST_UNBROKEN * varies.sum())
+    # Volumes are not drawn, and most blocks of a masked one touch its surface.
+    return unbroken & (blocks.ndim == 4 or unbroken.sum() >= _LEAST_UNBROKEN * varies.sum())
