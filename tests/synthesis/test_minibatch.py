@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import adl
+from adl._core import kernels
 from adl.metrics import atom_recovery
 from tests.reference.ksvd import sweep
 from tests.reference.planted import planted, unit_atoms
@@ -37,6 +38,23 @@ def test_learns_around_missing_entries(rng):
     mask = rng.random(X.shape) < 0.7
     model = adl.MiniBatchKSVD(40, n_nonzero_coefs=2, random_state=0)
     assert atom_recovery(D, model.fit(np.where(mask, X, np.nan), mask=mask).components_) >= 0.9
+
+
+@pytest.mark.parametrize("unit", [1e-25, 1, 1e25])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("apart", [False, True])
+def test_a_split_follows_the_leading_singular_vector(rng, apart, dtype, unit):
+    rows, users = (
+        rng.standard_normal((90, 7)) * [9, 3, 1, 1, 1, 1, 1],
+        np.arange(90, dtype="i")[::2],
+    )
+    atom, (direction, scratch) = np.eye(7, dtype=dtype)[0], np.empty((2, 7), dtype)
+    spread = kernels.ksvd.leading_direction(
+        (rows * unit).astype(dtype), users, atom if apart else None, direction, scratch
+    )
+    _, values, axes = np.linalg.svd(rows[users] * (1 - apart * atom))
+    assert abs(direction @ axes[0]) == pytest.approx(1, abs=1e-3)
+    assert spread / unit**2 == pytest.approx(values[0] ** 2 / len(users), rel=1e-3)
 
 
 def test_a_bad_batch_changes_nothing(rng):
