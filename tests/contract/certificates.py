@@ -92,8 +92,9 @@ def check_nnls(X, D):
 def check_basis_pursuit(X, D, positive=False):
     """X is float64 and in the atoms' span; it is coded in both precisions."""
     columns = D.T if positive else np.hstack([D.T, -D.T])
-    programme = {"A_eq": columns, "method": "highs-ipm" if positive else "highs"}
-    least = [linprog(np.ones(columns.shape[1]), b_eq=x, **programme).fun for x in X]
+    # linprog finds some of these equalities infeasible, so it is allowed to miss them a little.
+    sides, costs = np.vstack([columns, -columns]), np.ones(columns.shape[1])
+    least = [linprog(costs, sides, np.r_[x, -x] + 1e-7 * abs(x).max()).fun for x in X]
     for dtype, slack in ((np.float64, 1e-5), (np.float32, 2e-3)):
         Z = well_formed(adl.basis_pursuit(X.astype(dtype), D, positive=positive))
         assert Z.min() >= 0 or not positive

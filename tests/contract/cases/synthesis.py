@@ -9,7 +9,7 @@ def masked_omp(X, D, unit, **options):
 
 
 def weighted_lasso(X, D, unit, **options):
-    return adl.lasso(X, D, alpha=unit * np.linspace(0.3, 1, len(D)), **options)
+    return adl.lasso(X, D, alpha=unit * np.linspace(0.3, 1, np.shape(D)[0]), **options)
 
 
 CODERS = [
