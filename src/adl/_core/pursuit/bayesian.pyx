@@ -184,6 +184,7 @@ def encode(
     cdef double norm
     search.limit = limit
     describe_arrays[double](&search.D, atoms, gram)
+    search.D.rounding *= 256  # dropping atoms keeps their errors, so stay further from dependence
     start_codes[double](&codes, &values[0], &indices[0], &counts[0])
     lay_out(&search, n, &arena)
     _room = allocate(&arena)
