@@ -5,7 +5,7 @@ import pytest
 from numpy.lib.format import open_memmap
 from numpy.testing import assert_array_equal
 
-from adl.image import denoise, pieces
+from adl.image import denoise, inpaint, pieces
 from bench.cases.image import psnr, with_noise
 
 
@@ -90,3 +90,17 @@ def test_out_takes_the_result_or_is_refused_untouched():
         with pytest.raises(ValueError, match=message):
             denoise(image, 20, out=out)
     assert_array_equal(image, before)
+
+
+@pytest.mark.parametrize("shape", [(200, 210), (52, 24, 30)])
+def test_pieces_are_filled_as_well_as_the_whole(rng, shape, request, tmp_path):
+    clean, missing = waves(shape), rng.random(shape) < 0.4
+    missing[shape[0] // 2 - 3 : shape[0] // 2 + 3, 5:12] = True  # across a seam
+    damaged = np.where(missing, np.nan, clean)
+    whole = inpaint(damaged, n_rounds=4)
+    request.getfixturevalue("small_pieces")
+    out = open_memmap(tmp_path / "out.npy", "w+", clean.dtype, shape)
+    assert inpaint(damaged, n_rounds=4, out=out) is out
+    assert (out != whole).any()
+    assert_array_equal(out[~missing], clean[~missing])
+    assert psnr(out, clean) > psnr(whole, clean) - 0.5

@@ -6,17 +6,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from adl._core.threads.budget import single_threaded_blas
+from adl._estimator.progress import progress_bar
 from adl._estimator.validation import check_finite
 from adl.image.inverse.missing import fill_planes, wide_holes
 from adl.image.inverse.no_data import find_no_data
 from adl.image.layout import (
     as_real_array,
     channels_last,
+    copy_into,
     count_axes,
     count_colours,
     pad_to,
     resolve_channel_axis,
 )
+from adl.image.pieces import cut_into_pieces
 from adl.image.planes import ColourSpace
 from adl.image.settings import Settings, check_settings
 
@@ -56,11 +59,11 @@ def _context(missing: np.ndarray, share: float, settings: Settings) -> tuple[sli
     return area
 
 
-def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Settings) -> None:
+def _fill(pixels: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
+    """In place."""
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         check_finite(pixels[~np.isfinite(pixels) & ~missing[..., None]], "image")
     if not missing.any():
-        out[:] = pixels
         return
     share = float(missing.mean())
     area = _context(missing, share, settings)
@@ -73,10 +76,25 @@ def _fill(pixels: np.ndarray, missing: np.ndarray, out: np.ndarray, settings: Se
     if len(planes):
         padded = np.ascontiguousarray(pad_to(unknown, *planes.shape[1:]))
         fill_planes(planes, padded, share, settings)
-    out[:] = pixels  # only now does the result take up memory
-    space.write(planes, out[area])
-    if unknown is not wanted:
-        np.copyto(out[area], pixels[area], where=~wanted[..., None])
+    no_data = unknown & ~wanted
+    marks = pixels[area][no_data]
+    space.write(planes, pixels[area])
+    pixels[area][no_data] = marks
+
+
+def _fill_in_pieces(out: np.ndarray, missing: np.ndarray, settings: Settings) -> None:
+    """In place. A piece takes the earlier ones' fills as known, so they join up."""
+    pieces = [tuple(zip(*piece, strict=True)) for piece in cut_into_pieces(out.shape)]
+    if len(pieces) == 1 or missing[pieces[0][0]].all():
+        _fill(out, missing, settings)
+        return
+    left = missing.copy()
+    with progress_bar(len(pieces), "Inpainting", settings.verbose, "piece") as bar:
+        for read, kept, inner in pieces:
+            filled = np.array(out[read])
+            _fill(filled, left[read], settings._replace(verbose=False))
+            out[kept], left[kept] = filled[inner], False
+            bar.update()
 
 
 def inpaint(
@@ -88,6 +106,7 @@ def inpaint(
     n_rounds: int | None = None,
     channel_axis: int | None = None,
     has_alpha: bool | None = None,
+    out: np.ndarray | None = None,
     n_jobs: int | None = None,
     verbose: bool = False,
 ) -> np.ndarray:
@@ -117,6 +136,8 @@ def inpaint(
     has_alpha : bool, optional
         Whether the last channel is opacity, which is filled on its own.
         By default true for four channels.
+    out : ndarray, optional
+        As for :func:`denoise`. The mask is held in memory.
     n_jobs : int, optional
         Threads; by default all usable cores.
     verbose : bool
@@ -133,13 +154,13 @@ def inpaint(
     n_axes = image.ndim - (axis is not None)
     settings = check_settings(method, dictionary, n_jobs, verbose, n_rounds, n_axes=n_axes)
     missing = _check_missing(np.isnan(image) if missing is None else missing, image.shape, axis)
-    result = np.empty(image.shape, image.dtype)
-    pixels, out = channels_last(image, axis), channels_last(result, axis)
+    result = copy_into(out, image)
+    pixels = channels_last(result, axis)
     n_channels = pixels.shape[-1]
     together = count_colours(n_channels, has_alpha) if missing.shape[-1] == 1 else 1
     parts = [slice(together), *(slice(i, i + 1) for i in range(together, n_channels))]
     with single_threaded_blas():
         for part in parts:
             unknown = np.broadcast_to(missing, pixels.shape)[..., part.start or 0]
-            _fill(pixels[..., part], unknown, out[..., part], settings)
+            _fill_in_pieces(pixels[..., part], unknown, settings)
     return result
