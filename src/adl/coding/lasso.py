@@ -67,10 +67,8 @@ class Lasso(Coder):
         gram = self.gram(D, len(X), n_jobs) if mask is None else None
 
         def run(D: Dictionary, gram: Any, rows: slice, block: np.ndarray, *code: np.ndarray) -> int:
-            (block, seen), weights = (
-                observed_part(block, mask, rows),
-                self._weights_of(rows, D.dtype),
-            )
+            block, seen = observed_part(block, mask, rows)
+            weights = self._weights_of(rows, D.dtype)
             alpha, ridge = np.minimum((self.alpha, self.ridge), np.finfo(D.dtype).max)
             least = alpha if weights is None else weights.min()
             most_noise = least / _LEAST_MARGIN if D.dtype == np.float32 else np.inf

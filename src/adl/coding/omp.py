@@ -126,8 +126,6 @@ class OMP(Coder):
         options = {
             "kind": kernels.constrained.Kind.FEW_POSITIVE,
             "least_squares": self.least_squares,
-        }
-        options |= {
             "limit": limit,
             "bound": self.bound,
             "resolution": np.finfo(working_dtype(X)).eps,
@@ -136,10 +134,10 @@ class OMP(Coder):
 
         def solve(rows: slice, block: np.ndarray, *code: np.ndarray) -> int:
             block, seen = observed_part(block, mask, rows)
-            masking = (
-                {} if seen is None else {"mask": seen, "squares": seen.astype(float) @ entries}
+            squares = None if seen is None else seen.astype(float) @ entries
+            status = kernels.constrained.encode(
+                block, atoms, gram, *code, **options, mask=seen, squares=squares
             )
-            status = kernels.constrained.encode(block, atoms, gram, *code, **options, **masking)
             if status == 0:
                 D.from_unit(*code)
             return status
